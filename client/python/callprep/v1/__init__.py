@@ -1,0 +1,1 @@
+"""The generated code of the `callprep.v1` contract."""

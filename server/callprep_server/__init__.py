@@ -1,0 +1,1 @@
+"""The callprep service and its command line."""

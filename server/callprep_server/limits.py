@@ -1,0 +1,23 @@
+"""The bounds on one request, or on all that one stream has received. They sit above real use."""
+
+from callprep_server.errors import Refusal
+
+MAX_REQUEST_BYTES = 64 * 1024 * 1024
+MAX_MESSAGES = 200_000
+MAX_PARTS = 500_000
+MAX_PARTS_PER_MESSAGE = 10_000
+MAX_JSON_DEPTH = 200
+MAX_RULES = 100
+MAX_TOOL_NAMES = 10_000
+
+
+def check(what: str, value: int, limit: int) -> None:
+    """Refuse a request whose number of `what` is past its limit."""
+    if value > limit:
+        raise Refusal(
+            "LIMIT_EXCEEDED",
+            f"too many {what}: {value:,}, and the limit is {limit:,}",
+            what=what,
+            value=str(value),
+            limit=str(limit),
+        )

@@ -1,0 +1,21 @@
+"""What pruning needs to know of the model that a history is for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from callprep.v1.pruning_pb2 import PruneOptions
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """A language model at the end of its alias chain. Treat every field as read-only."""
+
+    provider: str
+    api: str  # The provider's dialect, such as `openai-responses`; empty where it has its own.
+    model_id: str  # As it goes on the wire.
+    catalog_id: str  # The alias's `catalogId`, or else the catalog's id for the model, or empty.
+    max_input_tokens: int | None
+    token_ratio: float | None  # The operator's ratio of this model's tokens to o200k_base tokens.
+    settings: Mapping[str, Any]  # Merged, in the SDK's spelling.
+    prune: PruneOptions  # The merged `prune` policies of the aliases.

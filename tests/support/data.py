@@ -1,0 +1,28 @@
+"""The public data sets, which are kept outside the project. What needs them skips without them."""
+
+import functools
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+DATA = Path(os.environ.get("CALLPREP_TEST_DATA", ROOT.parent / "shared" / "data"))
+
+
+@functools.cache
+def _rows(name):
+    path = DATA / name
+    if not path.exists():
+        pytest.skip(f"{name} is not in {DATA}; set CALLPREP_TEST_DATA to its folder")
+    with path.open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def airline_transcripts():
+    return _rows("airline-transcripts.jsonl")
+
+
+def recorded_requests():
+    return _rows("recorded-requests.jsonl")
