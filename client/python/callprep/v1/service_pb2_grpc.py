@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from callprep.v1 import models_pb2 as callprep_dot_v1_dot_models__pb2
 from callprep.v1 import pruning_pb2 as callprep_dot_v1_dot_pruning__pb2
 
 GRPC_GENERATED_VERSION = '1.71.2'
@@ -50,6 +51,16 @@ class CallprepServiceStub(object):
                 request_serializer=callprep_dot_v1_dot_pruning__pb2.PruneStreamRequest.SerializeToString,
                 response_deserializer=callprep_dot_v1_dot_pruning__pb2.PruneStreamResponse.FromString,
                 _registered_method=True)
+        self.ResolveModel = channel.unary_unary(
+                '/callprep.v1.CallprepService/ResolveModel',
+                request_serializer=callprep_dot_v1_dot_models__pb2.ResolveModelRequest.SerializeToString,
+                response_deserializer=callprep_dot_v1_dot_models__pb2.ResolveModelResponse.FromString,
+                _registered_method=True)
+        self.ListModels = channel.unary_unary(
+                '/callprep.v1.CallprepService/ListModels',
+                request_serializer=callprep_dot_v1_dot_models__pb2.ListModelsRequest.SerializeToString,
+                response_deserializer=callprep_dot_v1_dot_models__pb2.ListModelsResponse.FromString,
+                _registered_method=True)
 
 
 class CallprepServiceServicer(object):
@@ -78,6 +89,20 @@ class CallprepServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ResolveModel(self, request, context):
+        """Turns a name such as `my-openai:fast` into a provider, a model, its settings and its limits.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListModels(self, request, context):
+        """Lists the config's aliases and the catalog's models, a page at a time.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CallprepServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -95,6 +120,16 @@ def add_CallprepServiceServicer_to_server(servicer, server):
                     servicer.PruneStream,
                     request_deserializer=callprep_dot_v1_dot_pruning__pb2.PruneStreamRequest.FromString,
                     response_serializer=callprep_dot_v1_dot_pruning__pb2.PruneStreamResponse.SerializeToString,
+            ),
+            'ResolveModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResolveModel,
+                    request_deserializer=callprep_dot_v1_dot_models__pb2.ResolveModelRequest.FromString,
+                    response_serializer=callprep_dot_v1_dot_models__pb2.ResolveModelResponse.SerializeToString,
+            ),
+            'ListModels': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListModels,
+                    request_deserializer=callprep_dot_v1_dot_models__pb2.ListModelsRequest.FromString,
+                    response_serializer=callprep_dot_v1_dot_models__pb2.ListModelsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -179,6 +214,60 @@ class CallprepService(object):
             '/callprep.v1.CallprepService/PruneStream',
             callprep_dot_v1_dot_pruning__pb2.PruneStreamRequest.SerializeToString,
             callprep_dot_v1_dot_pruning__pb2.PruneStreamResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResolveModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/callprep.v1.CallprepService/ResolveModel',
+            callprep_dot_v1_dot_models__pb2.ResolveModelRequest.SerializeToString,
+            callprep_dot_v1_dot_models__pb2.ResolveModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListModels(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/callprep.v1.CallprepService/ListModels',
+            callprep_dot_v1_dot_models__pb2.ListModelsRequest.SerializeToString,
+            callprep_dot_v1_dot_models__pb2.ListModelsResponse.FromString,
             options,
             channel_credentials,
             insecure,

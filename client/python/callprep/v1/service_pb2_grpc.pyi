@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 import abc
+import callprep.v1.models_pb2
 import callprep.v1.pruning_pb2
 import collections.abc
 import grpc
@@ -41,6 +42,18 @@ class CallprepServiceStub:
     The outcome always equals that of a unary call with the whole history. An error ends the stream.
     """
 
+    ResolveModel: grpc.UnaryUnaryMultiCallable[
+        callprep.v1.models_pb2.ResolveModelRequest,
+        callprep.v1.models_pb2.ResolveModelResponse,
+    ]
+    """Turns a name such as `my-openai:fast` into a provider, a model, its settings and its limits."""
+
+    ListModels: grpc.UnaryUnaryMultiCallable[
+        callprep.v1.models_pb2.ListModelsRequest,
+        callprep.v1.models_pb2.ListModelsResponse,
+    ]
+    """Lists the config's aliases and the catalog's models, a page at a time."""
+
 class CallprepServiceAsyncStub:
     """Prepares LLM calls. It never calls a model and never holds a key. Every call is safe to repeat."""
 
@@ -63,6 +76,18 @@ class CallprepServiceAsyncStub:
     """Prunes one agent run: each request brings the new messages, and its answer says what changed.
     The outcome always equals that of a unary call with the whole history. An error ends the stream.
     """
+
+    ResolveModel: grpc.aio.UnaryUnaryMultiCallable[
+        callprep.v1.models_pb2.ResolveModelRequest,
+        callprep.v1.models_pb2.ResolveModelResponse,
+    ]
+    """Turns a name such as `my-openai:fast` into a provider, a model, its settings and its limits."""
+
+    ListModels: grpc.aio.UnaryUnaryMultiCallable[
+        callprep.v1.models_pb2.ListModelsRequest,
+        callprep.v1.models_pb2.ListModelsResponse,
+    ]
+    """Lists the config's aliases and the catalog's models, a page at a time."""
 
 class CallprepServiceServicer(metaclass=abc.ABCMeta):
     """Prepares LLM calls. It never calls a model and never holds a key. Every call is safe to repeat."""
@@ -92,5 +117,21 @@ class CallprepServiceServicer(metaclass=abc.ABCMeta):
         """Prunes one agent run: each request brings the new messages, and its answer says what changed.
         The outcome always equals that of a unary call with the whole history. An error ends the stream.
         """
+
+    @abc.abstractmethod
+    def ResolveModel(
+        self,
+        request: callprep.v1.models_pb2.ResolveModelRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[callprep.v1.models_pb2.ResolveModelResponse, collections.abc.Awaitable[callprep.v1.models_pb2.ResolveModelResponse]]:
+        """Turns a name such as `my-openai:fast` into a provider, a model, its settings and its limits."""
+
+    @abc.abstractmethod
+    def ListModels(
+        self,
+        request: callprep.v1.models_pb2.ListModelsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[callprep.v1.models_pb2.ListModelsResponse, collections.abc.Awaitable[callprep.v1.models_pb2.ListModelsResponse]]:
+        """Lists the config's aliases and the catalog's models, a page at a time."""
 
 def add_CallprepServiceServicer_to_server(servicer: CallprepServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...
