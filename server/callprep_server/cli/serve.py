@@ -1,0 +1,133 @@
+"""Run the gRPC server."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--config", type=Path, metavar="FILE", help="the model registry; changes take effect live")
+    add(
+        "--listen",
+        default="127.0.0.1:50051",
+        metavar="ADDRESS",
+        help="HOST:PORT or unix:PATH; port 0 takes a free one (default: %(default)s)",
+    )
+    add(
+        "--workers",
+        type=_whole(1),
+        default=1,
+        metavar="N",
+        help="processes that share the port; give one a core (default: %(default)s)",
+    )
+
+    add = parser.add_argument_group("security").add_argument
+    add("--token-file", type=Path, metavar="FILE", help="the bearer tokens to accept, one a line")
+    add("--tls-cert", type=Path, metavar="FILE", help="the server's certificate chain, in PEM")
+    add("--tls-key", type=Path, metavar="FILE", help="its private key, in PEM")
+    add(
+        "--tls-client-ca",
+        type=Path,
+        metavar="FILE",
+        help="require client certificates, signed by an authority in this PEM file",
+    )
+    add(
+        "--insecure",
+        action="store_true",
+        help="listen beyond loopback without TLS and authentication, as a mesh provides them",
+    )
+
+    add = parser.add_argument_group("limits, for each worker").add_argument
+    add(
+        "--cache-mib",
+        type=_whole(0),
+        metavar="N",
+        help="size of the cache of recent conversations; 0 turns it off",
+    )
+    add(
+        "--in-flight-mib",
+        type=_whole(1),
+        default=128,
+        metavar="N",
+        help="shed large requests while this much is being worked on (default: %(default)s)",
+    )
+    add(
+        "--streams-mib",
+        type=_whole(1),
+        default=256,
+        metavar="N",
+        help="close the longest idle streams when all hold this much (default: %(default)s)",
+    )
+    for flag, default, least, meaning in (
+        ("--stream-idle", 300, 0.1, "close a stream that has been idle this long"),
+        ("--connection-age", 300, 1, "have callers reconnect this often, which spreads load"),
+        ("--drain-delay", 1, 0, "after SIGTERM, take calls this long while health is NOT_SERVING"),
+        ("--drain-timeout", 20, 0, "then give the calls in flight this long to finish"),
+    ):
+        meaning += " (default: %(default)s)"
+        add(flag, type=_seconds(least), default=default, metavar="SECONDS", help=meaning)
+
+    add = parser.add_argument_group("observability").add_argument
+    add("--metrics-listen", metavar="HOST:PORT", help="serve Prometheus metrics here, over HTTP")
+    add(
+        "--health-listen",
+        metavar="HOST:PORT",
+        help="also serve the health service here, alone and without TLS, for probes",
+    )
+    add("--otlp-endpoint", metavar="URL", help="send traces to this OTLP/HTTP collector")
+    add(
+        "--log-level",
+        type=str.lower,
+        choices=("debug", "info", "warning", "error"),
+        default="info",
+        help="debug adds a line for each call (default: %(default)s)",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from callprep_server.rpc.settings import MIB, Address, Settings
+    from callprep_server.rpc.supervisor import serve
+
+    settings = Settings(
+        listen=Address.parse(args.listen),
+        health_listen=Address.parse(args.health_listen) if args.health_listen else None,
+        metrics_listen=Address.parse(args.metrics_listen) if args.metrics_listen else None,
+        workers=args.workers,
+        config=args.config,
+        token_file=args.token_file,
+        tls_cert=args.tls_cert,
+        tls_key=args.tls_key,
+        tls_client_ca=args.tls_client_ca,
+        insecure=args.insecure,
+        cache_bytes=None if args.cache_mib is None else args.cache_mib * MIB,
+        in_flight_bytes=args.in_flight_mib * MIB,
+        stream_bytes=args.streams_mib * MIB,
+        stream_idle=args.stream_idle,
+        connection_age=args.connection_age,
+        drain_delay=args.drain_delay,
+        drain_timeout=args.drain_timeout,
+        log_level=args.log_level,
+        otlp_endpoint=args.otlp_endpoint,
+    )
+    return serve(settings)
+
+
+def _whole(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.strip().isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of {least} or more")
+        return int(text)
+
+    return parse
+
+
+def _seconds(least: float) -> Callable[[str], float]:
+    most = 2_000_000  # gRPC keeps milliseconds in 32 bits.
+
+    def seconds(text: str) -> float:
+        if not least <= float(text) <= most:
+            raise argparse.ArgumentTypeError(f"{text!r} is not from {least} to {most} seconds")
+        return float(text)
+
+    return seconds

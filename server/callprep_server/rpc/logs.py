@@ -1,0 +1,72 @@
+"""The log: one JSON object a line on standard error, with nothing from any request.
+
+An exception is logged as its type and its place in the code, never its text, which may quote the
+request. So is a library's message: parsers of images and PDFs quote what they could not read.
+"""
+
+import json
+import logging
+import traceback
+from datetime import UTC, datetime
+
+from callprep_server.errors import Refusal
+from callprep_server.rpc.servicer import Outcome
+from callprep_server.rpc.shell import Recorder
+
+# The loggers whose text is safe. The trace exporter sees only spans, and says why it cannot send.
+_TRUSTED = ("callprep_server", "opentelemetry")
+
+_log = logging.getLogger(__name__)
+
+
+class JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        entry: dict[str, object] = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "pid": record.process,
+        }
+        if record.name.startswith(_TRUSTED):
+            entry["message"] = record.getMessage()
+            entry |= getattr(record, "fields", {})
+        else:
+            entry["message"] = f"a message from {record.name}, withheld as it may quote a request"
+            entry["place"] = f"{record.pathname}:{record.lineno}"
+        if record.exc_info and (error := record.exc_info[1]):
+            entry["exception"] = type(error).__qualname__
+            entry["stack"] = [
+                f"{frame.filename}:{frame.lineno} in {frame.name}"
+                for frame in traceback.extract_tb(error.__traceback__, limit=-20)
+            ]
+        return json.dumps(entry)
+
+
+def configure(level: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines())
+    logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
+    logging.captureWarnings(True)
+    logging.getLogger("callprep_server").setLevel(level.upper())
+
+
+def recorder(method: str) -> Recorder:
+    """A line for each call, at level debug."""
+
+    def record(_: object, seconds: float, outcome: Outcome | None) -> None:
+        fields = {"method": method, "seconds": round(seconds, 6), **describe(outcome)}
+        _log.debug("call", extra={"fields": fields})
+
+    return record
+
+
+def describe(outcome: Outcome | None) -> dict[str, str | int]:
+    """All that may be told of an outcome. A refusal's message may name a tool or a model."""
+    if outcome is None:
+        return {"outcome": "ABANDONED"}
+    if isinstance(outcome, Refusal):
+        return {"outcome": outcome.reason}
+    return {
+        "outcome": "OK",
+        "response_bytes": len(outcome.payload),
+        "tokens_saved": outcome.tokens_saved,
+    }

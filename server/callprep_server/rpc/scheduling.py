@@ -1,0 +1,92 @@
+"""Decide where a request's work runs, or that it does not.
+
+Small requests run on the event loop, since a hop to a thread costs as much as they do. Larger ones
+wait for a thread, and their bytes are bounded. Work is never started for a caller who has gone.
+Only the event loop touches the counts, so they need no lock.
+"""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from time import monotonic
+
+import grpc
+
+from callprep_server.errors import Refusal
+from callprep_server.rpc.servicer import Method, Outcome
+from callprep_server.rpc.settings import MIB
+from callprep_server.rpc.statuses import fail
+
+Call = grpc.aio.ServicerContext[bytes, bytes]
+
+# What a call or a stream counts as at least, so that a bound on bytes also bounds their number.
+MIN_BYTES = 64 * 1024
+
+# Size only hints at cost: a request that must be tokenized takes several times as long. So one of
+# up to _INLINE bytes runs on the loop only if none has lately held the loop for _SLOW seconds.
+_ALWAYS_INLINE = 16 * 1024
+_INLINE = 256 * 1024
+_SLOW = 0.002
+_WARY = 1.0
+
+# Past this size requests take turns on one thread: they multiply in memory as they are parsed.
+_HUGE = 4 * MIB
+
+
+def overloaded(what: str, value: int, limit: int) -> Refusal:
+    return Refusal(
+        "OVERLOADED",
+        f"the server is overloaded, with {value:,} {what} and a limit of {limit:,}; "
+        "try again after a pause",
+        what=what,
+        value=str(value),
+        limit=str(limit),
+    )
+
+
+class Scheduler:
+    def __init__(self, in_flight_bytes: int) -> None:
+        self.in_flight = 0
+        self._limit = in_flight_bytes
+        self._wary_until = 0.0
+        self._large = ThreadPoolExecutor(2, "large")
+        self._huge = ThreadPoolExecutor(1, "huge")
+
+    async def run(self, method: Method, request: bytes, call: Call, weight: int) -> Outcome:
+        """Run work that costs about what a request of `weight` bytes does.
+
+        Raises `CancelledError`, as gRPC would a moment later, when the deadline has passed.
+        """
+        if call.time_remaining() == 0:
+            raise asyncio.CancelledError
+        if weight <= _ALWAYS_INLINE:
+            return method(request, call)
+        if weight <= _INLINE and (started := monotonic()) > self._wary_until:
+            outcome = method(request, call)
+            if (ended := monotonic()) - started > _SLOW:
+                self._wary_until = ended + _WARY
+            return outcome
+
+        size = max(len(request), MIN_BYTES)
+        # An idle worker takes any request, or a low limit would refuse a legal one for ever.
+        if self.in_flight and self.in_flight + size > self._limit:
+            return fail(call, overloaded("bytes in flight", self.in_flight + size, self._limit))
+        self.in_flight += size
+        # The thread takes the request out of this list, so one that was given up on is freed at
+        # once and not when its turn comes.
+        waiting = [request]
+        job = (self._huge if weight > _HUGE else self._large).submit(
+            lambda: method(waiting.pop(), call)
+        )
+        try:
+            return await asyncio.wrap_future(job)
+        finally:
+            if job.cancel():
+                waiting.clear()
+            if job.done():
+                self._release(size)
+            else:
+                loop = asyncio.get_running_loop()
+                job.add_done_callback(lambda _: loop.call_soon_threadsafe(self._release, size))
+
+    def _release(self, size: int) -> None:
+        self.in_flight -= size

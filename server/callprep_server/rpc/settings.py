@@ -1,0 +1,94 @@
+"""What an operator chooses about a server. Importing this is cheap, so `--help` stays quick."""
+
+import ipaddress
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+
+MIB = 1024 * 1024
+
+
+class StartError(OSError):
+    """The server cannot start as asked. The text says what to change."""
+
+
+@dataclass(frozen=True)
+class Address:
+    """An IP address and a port, or the path of a Unix socket."""
+
+    host: str = ""
+    port: int = 0
+    path: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        """Read `HOST:PORT` or `unix:PATH`. A name stands for one of its addresses, IPv4 first.
+
+        Given a name, gRPC would settle for whichever of its addresses is free, and so hide that the
+        port is in use.
+        """
+        if text.startswith("unix:") and (path := text.removeprefix("unix:").removeprefix("//")):
+            return cls(path=path)
+        host, _, port = text.rpartition(":")
+        if not (host and port.isdecimal() and int(port) < 65536):
+            raise StartError(f"{text!r} is no address; write HOST:PORT, such as 127.0.0.1:50051")
+        try:
+            found = socket.getaddrinfo(host.strip("[]"), None, type=socket.SOCK_STREAM)
+        except (OSError, UnicodeError) as error:
+            raise StartError(f"cannot listen on {text!r}: {error}") from None
+        return cls(str(min(found, key=lambda entry: entry[0])[4][0]), int(port))
+
+    @property
+    def is_local(self) -> bool:
+        return bool(self.path) or ipaddress.ip_address(self.host).is_loopback
+
+    @property
+    def family(self) -> socket.AddressFamily:
+        return socket.AF_INET6 if ":" in self.host else socket.AF_INET
+
+    def __str__(self) -> str:
+        if self.path:
+            return f"unix:{self.path}"
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The flags of `callprep serve`, which explains each. Sizes are bytes and times are seconds."""
+
+    listen: Address
+    health_listen: Address | None
+    metrics_listen: Address | None
+    workers: int
+    config: Path | None
+    token_file: Path | None
+    tls_cert: Path | None
+    tls_key: Path | None
+    tls_client_ca: Path | None
+    insecure: bool
+    cache_bytes: int | None
+    in_flight_bytes: int
+    stream_bytes: int
+    stream_idle: float
+    connection_age: float
+    drain_delay: float
+    drain_timeout: float
+    log_level: str
+    otlp_endpoint: str | None
+
+    def __post_init__(self) -> None:
+        if bool(self.tls_cert) != bool(self.tls_key):
+            raise StartError("TLS needs both --tls-cert and --tls-key")
+        if self.tls_client_ca and not self.tls_cert:
+            raise StartError("--tls-client-ca needs --tls-cert and --tls-key")
+        protected = self.tls_cert and (self.token_file or self.tls_client_ca)
+        if not (self.listen.is_local or protected or self.insecure):
+            raise StartError(
+                f"{self.listen} can be reached from other machines, so it needs TLS (--tls-cert "
+                "and --tls-key) and authentication (--token-file or --tls-client-ca). "
+                "If a service mesh provides both, say so with --insecure"
+            )
+        if any(side and side.path for side in (self.health_listen, self.metrics_listen)):
+            raise StartError("--health-listen and --metrics-listen take HOST:PORT")
+        if self.workers > 1 and self.listen.path:
+            raise StartError("workers cannot share a Unix socket; use HOST:PORT or --workers 1")

@@ -1,0 +1,71 @@
+"""Turn exceptions into statuses. This is the only place that does.
+
+Every status carries a `google.rpc.ErrorInfo`. It is kept small, since clients replace one whose
+trailers pass 8 KiB with `RESOURCE_EXHAUSTED`. An unexpected exception tells the caller nothing.
+"""
+
+import logging
+from typing import Any, Protocol
+
+from google.rpc import error_details_pb2, status_pb2
+from grpc import StatusCode
+
+from callprep_server.errors import Reason, Refusal
+
+CODES: dict[Reason, StatusCode] = {
+    "INVALID_FIELD": StatusCode.INVALID_ARGUMENT,
+    "MALFORMED": StatusCode.INVALID_ARGUMENT,
+    "WRONG_FORMAT": StatusCode.INVALID_ARGUMENT,
+    "LIMIT_EXCEEDED": StatusCode.INVALID_ARGUMENT,
+    "NO_SUCH_MODEL": StatusCode.NOT_FOUND,
+    "NO_SUCH_PROVIDER": StatusCode.NOT_FOUND,
+    "BUDGET_TOO_SMALL": StatusCode.FAILED_PRECONDITION,
+    "WINDOW_UNKNOWN": StatusCode.FAILED_PRECONDITION,
+    "UNAUTHENTICATED": StatusCode.UNAUTHENTICATED,
+    "OVERLOADED": StatusCode.RESOURCE_EXHAUSTED,
+    "STREAM_CLOSED": StatusCode.UNAVAILABLE,
+    "INTERNAL": StatusCode.INTERNAL,
+}
+
+# The message travels twice: percent-encoded, at up to 3 bytes for 1, and with the metadata in
+# base64, at 4 for 3. So the trailers take at most 3 * 800 + 4/3 * (800 + 3200) bytes and framing.
+_MESSAGE_BYTES = 800
+_METADATA_BYTES = 3000
+
+_log = logging.getLogger(__name__)
+
+
+class Context(Protocol):
+    """What the contexts of the threaded server, of `grpc.aio` and of grpcio-testing share."""
+
+    def set_code(self, code: StatusCode, /) -> None: ...
+    def set_details(self, details: str, /) -> None: ...
+    def set_trailing_metadata(self, metadata: Any, /) -> None: ...
+
+
+def fail(context: Context, error: BaseException) -> Refusal:
+    """Give the call the status for `error`, and return what the caller is told."""
+    if isinstance(error, Refusal):
+        # A copy, as the original's traceback would keep the whole request in memory.
+        refusal = Refusal(error.reason, error.message, **error.metadata)
+    else:
+        _log.error("internal error", exc_info=error)
+        refusal = Refusal("INTERNAL", "a fault in the service; the server's log says where")
+    code = CODES[refusal.reason]
+    message = _cut(refusal.message, _MESSAGE_BYTES)
+    info = error_details_pb2.ErrorInfo(domain="callprep", reason=refusal.reason)
+    for key, value in refusal.metadata.items():
+        info.metadata[key] = _cut(value, _METADATA_BYTES // len(refusal.metadata))
+    status = status_pb2.Status(code=code.value[0], message=message)
+    status.details.add().Pack(info)
+    context.set_code(code)
+    context.set_details(message)
+    context.set_trailing_metadata((("grpc-status-details-bin", status.SerializeToString()),))
+    return refusal
+
+
+def _cut(text: str, size: int) -> str:
+    encoded = text[: size + 1].encode(errors="backslashreplace")
+    if len(encoded) > size:
+        encoded = encoded[: size - 3] + b"..."
+    return encoded.decode(errors="ignore")

@@ -1,0 +1,53 @@
+"""A span for each call or exchange, sent over OTLP/HTTP. Needs the `tracing` extra.
+
+Of the request, only its `traceparent` header is read. Spans are made once the answer is ready.
+"""
+
+import time
+
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.trace import SpanKind, StatusCode
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from callprep_server.errors import Refusal
+from callprep_server.rpc.logs import describe
+from callprep_server.rpc.scheduling import Call
+from callprep_server.rpc.servicer import SERVICE_NAME, Outcome
+from callprep_server.rpc.shell import Recorder
+
+
+class Tracing:
+    def __init__(self, endpoint: str) -> None:
+        resource = Resource.create({"service.name": "callprep"})
+        self._provider = TracerProvider(
+            resource=resource.merge(OTELResourceDetector().detect()), shutdown_on_exit=False
+        )
+        url = endpoint.rstrip("/").removesuffix("/v1/traces") + "/v1/traces"
+        self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(url, timeout=3)))
+
+    def recorder(self, method: str) -> Recorder:
+        tracer = self._provider.get_tracer("callprep")
+        propagator = TraceContextTextMapPropagator()
+
+        def record(call: Call, seconds: float, outcome: Outcome | None) -> None:
+            ended = time.time_ns()
+            parent = {k: v for k, v in call.invocation_metadata() or () if k == "traceparent"}
+            span = tracer.start_span(
+                f"{SERVICE_NAME}/{method}",
+                propagator.extract(parent),
+                SpanKind.SERVER,
+                {f"callprep.{key}": value for key, value in describe(outcome).items()},
+                start_time=ended - int(seconds * 1e9),
+            )
+            if isinstance(outcome, Refusal) and outcome.reason in ("INTERNAL", "OVERLOADED"):
+                span.set_status(StatusCode.ERROR)
+            span.end(ended)
+
+        return record
+
+    def close(self) -> None:
+        """Send the spans that are still waiting."""
+        self._provider.shutdown()

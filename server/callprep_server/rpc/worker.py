@@ -1,0 +1,177 @@
+"""One process that serves. It listens only once it is warm, and lets calls finish before it exits.
+
+SIGTERM turns health to `NOT_SERVING` and waits for balancers to notice before it stops taking
+calls. SIGINT, or the death of the supervisor, does not wait.
+"""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import multiprocessing
+import signal
+import sys
+from collections.abc import Callable
+
+import grpc
+import uvloop
+
+from callprep_server.limits import MAX_REQUEST_BYTES
+from callprep_server.rpc import logs
+from callprep_server.rpc.files import Files
+from callprep_server.rpc.metrics import REFLECTION_METHOD, Row
+from callprep_server.rpc.scheduling import Call, Scheduler
+from callprep_server.rpc.servicer import (
+    SERVICE_NAME,
+    STREAM_METHOD,
+    UNARY_METHODS,
+    Outcome,
+    Servicer,
+)
+from callprep_server.rpc.settings import Address, Settings, StartError
+from callprep_server.rpc.shell import Recorder, Shell
+from callprep_server.rpc.standard import REFLECTION_NAMES, Health, Reflection
+from callprep_server.rpc.streams import Streams
+from callprep_server.service import DEFAULT_CACHE_BYTES, Service
+
+# gRPC refuses a message past this by its length prefix, unread, but without an `ErrorInfo`. It is
+# above the service's own limit, so that a request that is only somewhat too large gets one.
+MAX_RECEIVE_BYTES = MAX_REQUEST_BYTES * 5 // 4
+
+_TICK_SECONDS = 0.1
+
+_log = logging.getLogger(__name__)
+
+
+def work(settings: Settings, files: Files, row: Row, ready: Callable[[], None]) -> None:
+    """Serve until told to stop. `ready` is called once calls are being answered."""
+    cache_bytes = DEFAULT_CACHE_BYTES if settings.cache_bytes is None else settings.cache_bytes
+    service = Service(files.config.current, cache_bytes)
+    service.warm_up()
+    files.poll()
+    gc.freeze()
+    # A small call needs the interpreter several times, and each time waits this long for a thread
+    # that is busy with a large one. The default is 5 ms.
+    sys.setswitchinterval(0.0002)
+    with contextlib.ExitStack() as cleanup:
+        recorders: list[Callable[[str], Recorder]] = [row.recorder]
+        if settings.log_level == "debug":
+            recorders.append(logs.recorder)
+        if settings.otlp_endpoint:
+            from callprep_server.rpc.tracing import Tracing
+
+            tracing = cleanup.enter_context(contextlib.closing(Tracing(settings.otlp_endpoint)))
+            recorders.append(tracing.recorder)
+        uvloop.run(_Worker(settings, files, row).serve(service, recorders, ready))
+
+
+class _Worker:
+    def __init__(self, settings: Settings, files: Files, row: Row) -> None:
+        self._settings = settings
+        self._files = files
+        self._row = row
+        self._health = Health()
+        self._hurry = asyncio.Event()
+        self._scheduler = Scheduler(settings.in_flight_bytes)
+        self._streams = Streams(settings.stream_bytes, settings.stream_idle)
+        self._failures = files.failures()
+
+    async def serve(
+        self,
+        service: Service,
+        recorders: list[Callable[[str], Recorder]],
+        ready: Callable[[], None],
+    ) -> None:
+        settings, certificates = self._settings, self._files.certificates
+        tls = certificates.credentials() if certificates else None
+        servers = [self._listen(settings.listen, tls)]
+        self._route(servers[0], service, lambda name: _each([make(name) for make in recorders]))
+        if settings.health_listen:
+            servers.append(self._listen(settings.health_listen, None))
+        self._heed_signals()
+        for server in servers:
+            await server.start()
+        self._tick()
+        self._files.follow()
+        ready()
+
+        await self._health.draining.wait()
+        _log.info("draining")
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._hurry.wait(), settings.drain_delay)
+        self._streams.drain()
+        for server in servers:
+            await server.stop(settings.drain_timeout)
+        _log.info("stopped")
+
+    def _listen(self, address: Address, tls: grpc.ServerCredentials | None) -> grpc.aio.Server:
+        server = grpc.aio.server(
+            options=[
+                ("grpc.so_reuseport", int(self._settings.workers > 1)),
+                ("grpc.max_receive_message_length", MAX_RECEIVE_BYTES),
+                ("grpc.max_connection_age_ms", int(self._settings.connection_age * 1000)),
+                # Find callers that vanished, and let callers do the same.
+                ("grpc.keepalive_time_ms", 60_000),
+                ("grpc.keepalive_permit_without_calls", 1),
+                ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+            ]
+        )
+        server.add_generic_rpc_handlers([self._health.handler()])
+        try:
+            if tls:
+                server.add_secure_port(str(address), tls)
+            else:
+                server.add_insecure_port(str(address))
+        except RuntimeError:
+            raise StartError(f"cannot listen on {address}; gRPC's message above says why") from None
+        return server
+
+    def _route(
+        self, server: grpc.aio.Server, service: Service, recorder: Callable[[str], Recorder]
+    ) -> None:
+        shell = Shell(self._files.tokens, self._scheduler, self._streams)
+        servicer = Servicer(service)
+        own = {name: shell.unary(getattr(servicer, name), recorder(name)) for name in UNARY_METHODS}
+        own[STREAM_METHOD] = shell.stream(service.open_stream, recorder(STREAM_METHOD))
+        reflection = {REFLECTION_METHOD: shell.stream(Reflection, recorder(REFLECTION_METHOD))}
+        routes = {SERVICE_NAME: own} | dict.fromkeys(REFLECTION_NAMES, reflection)
+        server.add_generic_rpc_handlers(
+            [grpc.method_handlers_generic_handler(*route) for route in routes.items()]
+        )
+
+    def _heed_signals(self) -> None:
+        loop = asyncio.get_running_loop()
+
+        def hurry() -> None:
+            self._health.draining.set()
+            self._hurry.set()
+
+        loop.add_signal_handler(signal.SIGTERM, self._health.draining.set)
+        loop.add_signal_handler(signal.SIGINT, hurry)
+        if self._settings.workers > 1 and (parent := multiprocessing.parent_process()):
+
+            def orphaned() -> None:
+                loop.remove_reader(parent.sentinel)
+                hurry()
+
+            loop.add_reader(parent.sentinel, orphaned)
+
+    def _tick(self) -> None:
+        """The chores that would otherwise cost every call a timer or a gauge update."""
+        asyncio.get_running_loop().call_later(_TICK_SECONDS, self._tick)
+        self._streams.sweep()
+        row, failures = self._row, self._files.failures()
+        for index, count in enumerate(failures):
+            row.reload_failures[index] += count - self._failures[index]
+        self._failures = failures
+        row.revision = self._files.config.current().revision.encode()
+        row.in_flight_bytes = self._scheduler.in_flight
+        row.streams, row.stream_bytes = self._streams.count, self._streams.size
+
+
+def _each(recorders: list[Recorder]) -> Recorder:
+    def record(call: Call, seconds: float, outcome: Outcome | None) -> None:
+        for recorder in recorders:
+            recorder(call, seconds, outcome)
+
+    return record if len(recorders) > 1 else recorders[0]
