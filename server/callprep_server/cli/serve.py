@@ -45,20 +45,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="size of the cache of recent conversations; 0 turns it off",
     )
-    add(
-        "--in-flight-mib",
-        type=_whole(1),
-        default=128,
-        metavar="N",
-        help="shed large requests while this much is being worked on (default: %(default)s)",
-    )
-    add(
-        "--streams-mib",
-        type=_whole(1),
-        default=256,
-        metavar="N",
-        help="close the longest idle streams when all hold this much (default: %(default)s)",
-    )
+    for flag, default, meaning in (
+        ("--in-flight-mib", 128, "shed large requests while this much is being worked on"),
+        ("--streams-mib", 128, "close the longest idle streams when all have received this much"),
+        ("--memory-mib", 1024, "shed requests still arriving while the process holds this much"),
+    ):
+        meaning += " (default: %(default)s)"
+        add(flag, type=_whole(1), default=default, metavar="N", help=meaning)
     for flag, default, least, meaning in (
         ("--stream-idle", 300, 0.1, "close a stream that has been idle this long"),
         ("--connection-age", 300, 1, "have callers reconnect this often, which spreads load"),
@@ -103,6 +96,7 @@ def run(args: argparse.Namespace) -> int:
         cache_bytes=None if args.cache_mib is None else args.cache_mib * MIB,
         in_flight_bytes=args.in_flight_mib * MIB,
         stream_bytes=args.streams_mib * MIB,
+        memory_bytes=args.memory_mib * MIB,
         stream_idle=args.stream_idle,
         connection_age=args.connection_age,
         drain_delay=args.drain_delay,

@@ -13,6 +13,7 @@ from typing import Protocol
 import grpc
 
 from callprep_server.errors import Refusal
+from callprep_server.rpc.arrivals import Arrivals
 from callprep_server.rpc.credentials import Tokens
 from callprep_server.rpc.scheduling import Call, Scheduler
 from callprep_server.rpc.servicer import Method, Outcome, attempt
@@ -34,13 +35,16 @@ class Conversation(Protocol):
 
 
 class Shell:
-    def __init__(self, tokens: Tokens | None, scheduler: Scheduler, streams: Streams) -> None:
+    def __init__(
+        self, tokens: Tokens | None, arrivals: Arrivals, scheduler: Scheduler, streams: Streams
+    ) -> None:
         self._tokens = tokens
+        self._arrivals = arrivals
         self._scheduler = scheduler
         self._streams = streams
 
     def unary(self, method: Method, record: Recorder) -> "grpc.RpcMethodHandler[bytes, bytes]":
-        tokens, run = self._tokens, self._scheduler.run
+        tokens, read, run = self._tokens, self._arrivals.read, self._scheduler.run
 
         async def handle(_: object, call: Call) -> bytes:
             started = perf_counter()
@@ -48,7 +52,7 @@ class Shell:
             try:
                 if tokens:
                     tokens.check(call.invocation_metadata())
-                request = await call.read()
+                request = await read(call)
                 if not isinstance(request, bytes):
                     raise Refusal("MALFORMED", "the call has no request", field="request")
                 outcome = await run(method, request, call, len(request))
@@ -88,7 +92,9 @@ class Shell:
         conversation = begin()
         exchange = functools.partial(attempt, conversation.exchange)
         streams.wait(lease, 0)
-        while isinstance(request := await call.read(), bytes):
+        # Only the first request is expected at once; a later read that lasts is an idle caller.
+        request = await self._arrivals.read(call)
+        while isinstance(request, bytes):
             started = perf_counter()
             streams.work(lease)
             if tokens:
@@ -105,3 +111,4 @@ class Shell:
             streams.wait(lease, conversation.size)
             await call.write(outcome.payload)
             streams.check_open()
+            request = await call.read()

@@ -11,6 +11,7 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from callprep.v1 import service_pb2
 from callprep_server.errors import Refusal
+from callprep_server.rpc.arrivals import Arrivals
 from callprep_server.rpc.scheduling import Call
 from callprep_server.rpc.servicer import SERVICE_NAME
 from callprep_server.rpc.statuses import fail
@@ -40,7 +41,8 @@ def _parse(kind: type[_M], request: object) -> _M:
 class Health:
     """Unlike the library's servicer, it ends its watches and keeps nothing per name asked for."""
 
-    def __init__(self) -> None:
+    def __init__(self, arrivals: Arrivals) -> None:
+        self._arrivals = arrivals
         self.draining = asyncio.Event()
 
     def handler(self) -> grpc.GenericRpcHandler:
@@ -54,7 +56,7 @@ class Health:
 
     async def _status(self, call: Call) -> bytes:
         try:
-            service = _parse(HealthCheckRequest, await call.read()).service
+            service = _parse(HealthCheckRequest, await self._arrivals.read(call)).service
         except Refusal as refusal:
             fail(call, refusal)
             return b""

@@ -18,6 +18,7 @@ import uvloop
 
 from callprep_server.limits import MAX_REQUEST_BYTES
 from callprep_server.rpc import logs
+from callprep_server.rpc.arrivals import Arrivals
 from callprep_server.rpc.files import Files
 from callprep_server.rpc.metrics import REFLECTION_METHOD, Row
 from callprep_server.rpc.scheduling import Call, Scheduler
@@ -38,7 +39,7 @@ from callprep_server.service import DEFAULT_CACHE_BYTES, Service
 # above the service's own limit, so that a request that is only somewhat too large gets one.
 MAX_RECEIVE_BYTES = MAX_REQUEST_BYTES * 5 // 4
 
-_TICK_SECONDS = 0.1
+_TICK_SECONDS = 0.05
 
 _log = logging.getLogger(__name__)
 
@@ -70,7 +71,8 @@ class _Worker:
         self._settings = settings
         self._files = files
         self._row = row
-        self._health = Health()
+        self._arrivals = Arrivals(settings.memory_bytes)
+        self._health = Health(self._arrivals)
         self._hurry = asyncio.Event()
         self._scheduler = Scheduler(settings.in_flight_bytes)
         self._streams = Streams(settings.stream_bytes, settings.stream_idle)
@@ -129,7 +131,7 @@ class _Worker:
     def _route(
         self, server: grpc.aio.Server, service: Service, recorder: Callable[[str], Recorder]
     ) -> None:
-        shell = Shell(self._files.tokens, self._scheduler, self._streams)
+        shell = Shell(self._files.tokens, self._arrivals, self._scheduler, self._streams)
         servicer = Servicer(service)
         own = {name: shell.unary(getattr(servicer, name), recorder(name)) for name in UNARY_METHODS}
         own[STREAM_METHOD] = shell.stream(service.open_stream, recorder(STREAM_METHOD))
@@ -159,6 +161,7 @@ class _Worker:
     def _tick(self) -> None:
         """The chores that would otherwise cost every call a timer or a gauge update."""
         asyncio.get_running_loop().call_later(_TICK_SECONDS, self._tick)
+        self._arrivals.sweep()
         self._streams.sweep()
         row, failures = self._row, self._files.failures()
         for index, count in enumerate(failures):
