@@ -1,0 +1,56 @@
+"""The one exception that the client raises. gRPC is imported only when one is made."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import grpc
+
+
+class CallprepError(Exception):
+    """A call that failed, at the server, on the way or before it was sent.
+
+    `reason` is a name from `errors.proto`, which also lists the keys of `metadata`. A failure on the
+    way has no such reason, and has the name of its `code` there, such as `DEADLINE_EXCEEDED`.
+    """
+
+    def __init__(
+        self,
+        code: "grpc.StatusCode",
+        reason: str,
+        message: str,
+        metadata: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(code, reason, message, metadata)
+        self.code = code
+        self.reason = reason
+        self.message = message
+        self.metadata = dict(metadata or {})
+
+    def __str__(self) -> str:
+        return f"{self.message} ({self.reason})"
+
+
+def failure(code: str, message: str, reason: str = "", **metadata: str) -> CallprepError:
+    """An error of the client's own, by the name of its status code."""
+    import grpc
+
+    return CallprepError(grpc.StatusCode[code], reason or code, message, metadata)
+
+
+def invalid(field: str, problem: str) -> CallprepError:
+    """A bad argument, as the server would report it."""
+    return failure("INVALID_ARGUMENT", f"{field}: {problem}", "INVALID_FIELD", field=field)
+
+
+def from_rpc(error: Any) -> CallprepError:
+    """Read a `grpc.RpcError`, from either of gRPC's two APIs."""
+    from google.rpc import error_details_pb2, status_pb2
+
+    info = error_details_pb2.ErrorInfo()
+    for key, value in error.trailing_metadata() or ():
+        if key == "grpc-status-details-bin":
+            for detail in status_pb2.Status.FromString(value).details:
+                detail.Unpack(info)
+    code = error.code()
+    return CallprepError(code, info.reason or code.name, error.details() or "", dict(info.metadata))

@@ -1,0 +1,84 @@
+"""Answer a command's calls in this process, or from a server. Both give the same answers."""
+
+import argparse
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from google.protobuf.message import Message
+
+# Someone is waiting at a terminal, so a server that is down is reported soon.
+_RETRY_SECONDS = 3.0
+
+
+class Backend(Protocol):
+    """Whatever answers unary calls."""
+
+    def call(self, rpc: str, request: "Message", /) -> Any:
+        """The response of the RPC with this name, such as `PruneJson`."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that say who answers."""
+    group = parser.add_argument_group("who answers (default: this process)")
+    source = group.add_mutually_exclusive_group()
+    source.add_argument(
+        "--config",
+        type=Path,
+        metavar="FILE",
+        help="providers and aliases, as YAML (default: the built-in providers)",
+    )
+    source.add_argument(
+        "--server", metavar="HOST:PORT", help="a server, or unix:PATH; separate several by commas"
+    )
+    add = parser.add_argument_group("with --server").add_argument
+    add("--timeout", type=float, default=30.0, metavar="SECONDS", help="for a call (default: 30)")
+    add("--token", help="a bearer token; prefer CALLPREP_TOKEN, which others cannot see in ps")
+    add("--tls", action="store_true", help="use TLS; the four flags below imply it")
+    add("--ca-file", metavar="FILE", help="CA certificates to trust (default: public ones)")
+    add("--cert-file", metavar="FILE", help="this client's certificate, for mutual TLS")
+    add("--key-file", metavar="FILE", help="that certificate's key")
+    add("--server-name", metavar="NAME", help="the name in the server's certificate")
+    add("--insecure", action="store_true", help="send the token beyond this host without TLS")
+
+
+class _InProcess:
+    def __init__(self, config: Path | None) -> None:
+        from callprep_server.registry import load
+        from callprep_server.service import Service
+
+        registry = load(config)
+        self._service = Service(lambda: registry, cache_bytes=0)
+
+    def call(self, rpc: str, request: "Message", /) -> Any:
+        from callprep.methods import response_type
+
+        method = getattr(self._service, re.sub("(?<=.)(?=[A-Z])", "_", rpc).lower())
+        return response_type(rpc).FromString(method(request.SerializeToString()).payload)
+
+
+@contextmanager
+def connect(args: argparse.Namespace) -> Iterator[Backend]:
+    """The backend that the flags choose."""
+    if args.server is None:
+        yield _InProcess(args.config)
+        return
+
+    from callprep import Client
+
+    with Client(
+        [address.strip() for address in args.server.split(",")],
+        timeout=args.timeout,
+        retry_for=_RETRY_SECONDS,
+        token=args.token,
+        tls=args.tls,
+        ca_file=args.ca_file,
+        cert_file=args.cert_file,
+        key_file=args.key_file,
+        server_name=args.server_name,
+        insecure=args.insecure,
+    ) as client:
+        yield client
