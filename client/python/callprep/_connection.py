@@ -1,7 +1,7 @@
 """Check where and how to connect, and open the channels.
 
-A token never leaves this host in clear unless `insecure` says so, and a TLS file that cannot be read
-is an error, never a reason to go on without it.
+A token never leaves this host in clear unless `insecure` says so, and a TLS file that cannot be
+read is an error, never a reason to go on without it.
 """
 
 import ipaddress
@@ -67,7 +67,7 @@ def _is_local(address: str) -> bool:
 
 
 def _addresses(address: object) -> list[str]:
-    addresses = list(address) if isinstance(address, list | tuple) else [address]
+    addresses: list[Any] = list(address) if isinstance(address, list | tuple) else [address]
     if not addresses or not all(
         isinstance(each, str) and each and not each.startswith(("http:/", "https:/"))
         for each in addresses

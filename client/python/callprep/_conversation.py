@@ -1,8 +1,8 @@
 """One agent run over `PruneStream`, written once for both clients.
 
-Messages are compared by their encoded bytes, so a change in place is seen. The run keeps all that its
-stream has received, and sends that again when the stream breaks, so a break never changes an answer.
-A call that fails leaves the run as it was.
+Messages are compared by their encoded bytes, so a change in place is seen. The run keeps all that
+its stream has received, and sends that again when the stream breaks, so a break never changes an
+answer. A call that fails leaves the run as it was.
 """
 
 from collections.abc import Iterable, Mapping
@@ -139,7 +139,7 @@ class Run:
         extends_whole = typed == last.typed and encoded[:whole] == last.encoded
         extends_pruned = typed == last.typed and encoded[:pruned] == last.pruned
 
-        # Where edits are at the very end, a list may extend both. The longer match is the one meant.
+        # With edits at the very end, a list may extend both. The longer match is the one meant.
         if extends_whole and not (extends_pruned and pruned > whole):
             self._follows_pruned &= not last.changes
             return (yield from self._send(last, given, encoded))

@@ -14,7 +14,7 @@ import msgspec
 
 from callprep.errors import failure, invalid
 
-# Arguments of the SDKs that are no part of the body. They may hold keys, which stay in this process.
+# Arguments of the SDKs that are no part of the body. They may hold keys, so they stay here.
 _TRANSPORT = frozenset({"extra_headers", "extra_query", "timeout", "http_options", "httpOptions"})
 
 
@@ -71,6 +71,7 @@ def _simplify(value: Any) -> Any:
     """One level of a value that msgspec does not know, in terms that it does."""
     if hasattr(value, "__pydantic_fields_set__") and not isinstance(value, type):
         return _fields(value)
+    plain: Any
     for plain in (str, int, float, bytes):
         if isinstance(value, plain):
             return plain(value)

@@ -24,7 +24,7 @@ _T = TypeVar("_T")
 
 
 def _meant(error: BaseException) -> BaseException:
-    """gRPC raises `CancelledError` for a call that was cut off, though nobody cancelled the task."""
+    """gRPC raises `CancelledError` for a call that was cut off, even if the task goes on."""
     task = asyncio.current_task()
     if isinstance(error, asyncio.CancelledError) and task and not task.cancelling():
         return failure("CANCELLED", "the call was cut off")

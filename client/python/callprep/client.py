@@ -87,7 +87,7 @@ class _Stream:
 
 
 class Conversation:
-    """One agent run, which sends the server only what is new. Make it with `Client.conversation`."""
+    """One agent run, which sends only what is new. Make it with `Client.conversation`."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -153,7 +153,7 @@ class Client:
         return _run(_calls.list_models(self._transport, provider, kind, capability))
 
     def call(self, rpc: str, request: Message, /) -> Any:
-        """Make any unary call by name, such as `PruneJson`, with the client's retries and errors."""
+        """Make any unary call by name, such as `PruneJson`, with the usual retries and errors."""
         return _run(self._transport.call(rpc, request))
 
     def close(self) -> None:

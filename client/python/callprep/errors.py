@@ -10,8 +10,8 @@ if TYPE_CHECKING:
 class CallprepError(Exception):
     """A call that failed, at the server, on the way or before it was sent.
 
-    `reason` is a name from `errors.proto`, which also lists the keys of `metadata`. A failure on the
-    way has no such reason, and has the name of its `code` there, such as `DEADLINE_EXCEEDED`.
+    `reason` is a name from `errors.proto`, which also lists the keys of `metadata`. A failure on
+    the way has no such reason, and has the name of its `code` there, such as `DEADLINE_EXCEEDED`.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Turn the SDK's option strings into `PruneOptions`, for the client, the command line and the config.
+"""Turn the SDK's option strings into `PruneOptions`, for the client, command line and config.
 
 A value that is not exactly one of the documented ones is refused, never read as another.
 """

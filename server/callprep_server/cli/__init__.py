@@ -1,7 +1,7 @@
 """Prune LLM histories and resolve model names.
 
-Results go to standard output and all else to standard error. A failure that the user can mend is one
-message, with no traceback. Only the chosen command's module is imported, so start-up is quick.
+Results go to standard output and all else to standard error. A failure that the user can mend is
+one message, with no traceback. Only the chosen command's module is imported, for a quick start.
 """
 
 import argparse

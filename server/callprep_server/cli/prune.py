@@ -1,0 +1,139 @@
+"""Prune a history or a request body.
+
+The result has the input's shape, and every value outside the edits is as it came, byte for byte.
+Nothing is written unless all of the input could be pruned.
+"""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from callprep_server.cli import backend
+
+
+def _rules(text: str) -> Any:
+    if not text.lstrip().startswith(("[", "{")):
+        return text
+    try:
+        rules = json.loads(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"the rules are not JSON: {error}") from None
+    return rules if isinstance(rules, list) else [rules]
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _indexes(text: str) -> list[int]:
+    if not all(name.isdecimal() for name in _names(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of indexes, such as 0,4,5")
+    return [int(name) for name in _names(text)]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "file",
+        nargs="?",
+        default="-",
+        metavar="FILE",
+        help="JSON, or JSON Lines of messages or of request bodies (default: standard input)",
+    )
+    add(
+        "--format",
+        default="ai-sdk",
+        metavar="F",
+        help="ai-sdk (default), openai-chat, openai-responses, anthropic or gemini",
+    )
+    add("--model", metavar="ID", help="the model or alias whose provider's demands must be met")
+    add("--edits-only", action="store_true", help="print an RFC 6902 patch in place of the result")
+    add("--explain", action="store_true", help="show what went and why, on standard error")
+
+    add = parser.add_argument_group("rules").add_argument
+    add("--reasoning", metavar="R", help="remove all, before-last-message or none (default)")
+    add(
+        "--tool-calls",
+        type=_rules,
+        metavar="T",
+        help="remove all, before-last-message, before-last-N-messages or none (default); or rules "
+        'as JSON, such as [{"type": "all", "exceptTools": ["ask_user"]}]',
+    )
+    add("--empty-messages", metavar="E", help="remove (default) or keep")
+
+    budget = parser.add_argument_group("budget")
+    for flag, meaning in (
+        ("--max-input-tokens", "fit the whole request into this many tokens"),
+        ("--low-water-percent", "when over budget, cut to this share of it (default: 75)"),
+        ("--reserve-tool-tokens", "add this many for tools that are not in the input"),
+        ("--reserve-output-tokens", "leave this much of the window for the answer"),
+    ):
+        budget.add_argument(flag, type=int, metavar="N", help=meaning)
+    add = budget.add_argument
+    add("--pinned-messages", type=_indexes, metavar="I,J", help="never cut these, counted from 0")
+    add("--pinned-tools", type=_names, metavar="A,B", help="never cut these tools' calls")
+
+    # Each has three states, since an alias or the body may give it a default.
+    provider = parser.add_argument_group("provider")
+    for group, flag, meaning in (
+        (budget, "--fit-window", "fit the request into the model's window"),
+        (budget, "--skip-token-counts", "count no tokens unless a budget needs them"),
+        (provider, "--provider-drops-stale-thinking", "leave thinking whose prefix has changed"),
+        (provider, "--calls-on-server", "earlier calls are stored at the provider"),
+    ):
+        group.add_argument(flag, action=argparse.BooleanOptionalAction, help=meaning)
+    backend.configure(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from callprep.options import FORMATS, OptionError, Options, choice, prune_options
+    from callprep.v1.pruning_pb2 import PruneJsonRequest
+    from callprep_server.cli import documents
+    from callprep_server.cli.explain import explain
+
+    given: Any = {name: getattr(args, name) for name in Options.__annotations__}
+    try:
+        request = PruneJsonRequest(
+            format=choice("format", args.format, FORMATS),
+            options=prune_options(**given | {"explain": args.explain or None}),
+            edits_only=args.edits_only,
+        )
+    except OptionError as error:
+        raise OptionError(_flag(error.field), error.problem) from None
+
+    if args.file != "-":
+        histories = documents.read(Path(args.file).read_bytes(), args.file)
+    elif sys.stdin.isatty():
+        raise OptionError("FILE", "name a file, or pipe a history in")
+    else:
+        histories = documents.read(sys.stdin.buffer.read(), "standard input")
+
+    results, explanations = [], []
+    with backend.connect(args) as service:
+        for history in histories:
+            request.json = history.json
+            try:
+                response = service.call("PruneJson", request)
+            except Exception as error:
+                if len(histories) > 1:
+                    error.add_note(f"line {history.line}")
+                raise
+            results.append(
+                f"{response.patch}\n" if args.edits_only else history.shape(response.json)
+            )
+            if args.explain:
+                heading = f"== Line {history.line}\n" if len(histories) > 1 else ""
+                explanations.append(heading + explain(response.report))
+
+    sys.stdout.buffer.writelines(result.encode() for result in results)
+    sys.stdout.flush()
+    sys.stderr.write("\n".join(explanations))
+    return 0
+
+
+def _flag(field: str) -> str:
+    """`toolCalls[0].type` as `--tool-calls[0].type`."""
+    name, bracket, rest = field.partition("[")
+    return "--" + "".join(f"-{c.lower()}" if c.isupper() else c for c in name) + bracket + rest
