@@ -76,7 +76,9 @@ def resolve_request(
     model_id: str, kind: str = "language", settings: Mapping[str, Any] | None = None
 ) -> pb.ResolveModelRequest:
     """Build a `ResolveModel` request, or raise `OptionError`."""
-    request = pb.ResolveModelRequest(id=_text("id", model_id), kind=choice("kind", kind, KINDS))
+    request = pb.ResolveModelRequest(
+        id=valid_text("id", model_id), kind=choice("kind", kind, KINDS)
+    )
     if settings is not None:
         if not isinstance(settings, Mapping):
             raise OptionError("settings", 'must be a mapping, such as {"temperature": 0}')
@@ -98,15 +100,16 @@ def list_request(
     if page_size is not None and not (type(page_size) is int and 0 < page_size < 2**32):
         raise OptionError("pageSize", "must be a whole number of at least 1")
     return pb.ListModelsRequest(
-        provider=None if provider is None else _text("provider", provider),
+        provider=None if provider is None else valid_text("provider", provider),
         kind=None if kind is None else choice("kind", kind, KINDS),
-        capability=None if capability is None else _text("capability", capability),
+        capability=None if capability is None else valid_text("capability", capability),
         page_size=page_size,
-        page_token=_text("pageToken", page_token),
+        page_token=valid_text("pageToken", page_token),
     )
 
 
-def _text(field: str, value: object) -> str:
+def valid_text(field: str, value: object) -> str:
+    """`value` if a protobuf string can hold it, or else raise `OptionError`."""
     if not isinstance(value, str):
         raise OptionError(field, "must be a string")
     try:

@@ -1,0 +1,47 @@
+"""Rebuild the catalog snapshot and its notice from a wheel of LiteLLM, which is read, never run.
+
+The same wheel always gives the same table. Usage: build_catalog.py litellm-VERSION-....whl
+"""
+
+import argparse
+import gzip
+from pathlib import Path
+from zipfile import ZipFile
+
+import msgspec
+
+from callprep_server.registry.catalog import MODES, SNAPSHOT, Columns, split
+
+TABLE = "litellm/model_prices_and_context_window_backup.json"
+NOTICE = """\
+catalog.json.gz is a part of {table}
+in LiteLLM {version} (https://github.com/BerriAI/litellm): the rows and columns that callprep uses.
+It is the work of LiteLLM's contributors, under the licence below.
+
+{licence}"""
+
+
+def trim(table: bytes) -> bytes:
+    """The rows of kinds that callprep resolves, with only the columns that it reads."""
+    rows = {name: msgspec.json.decode(raw, type=Columns) for name, raw in split(table).items()}
+    return msgspec.json.encode(
+        {name: rows[name] for name in sorted(rows) if rows[name].mode in MODES}
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("wheel", type=Path)
+    parser.add_argument("--into", type=Path, default=SNAPSHOT.parent)
+    args = parser.parse_args()
+    version = args.wheel.name.split("-")[1]
+    with ZipFile(args.wheel) as wheel:
+        table = trim(wheel.read(TABLE))
+        licence = wheel.read(f"litellm-{version}.dist-info/licenses/LICENSE").decode()
+    (args.into / SNAPSHOT.name).write_bytes(gzip.compress(table, mtime=0))
+    (args.into / "NOTICE").write_text(NOTICE.format(table=TABLE, version=version, licence=licence))
+    print(f"{len(split(table)):,} models from LiteLLM {version}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,98 @@
+"""Turn a config file into a registry, or into every problem that it has, each with its line."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from callprep_server.registry.catalog import Catalog
+from callprep_server.registry.config import CONFIG
+from callprep_server.registry.linking import Linker
+from callprep_server.registry.registry import Registry
+from callprep_server.registry.shapes import Problems
+from callprep_server.registry.wording import clip, dotted, printable, quoted
+
+MAX_FILE_BYTES = 32 * 1024 * 1024
+
+Content = bytes | str
+"""A file's bytes, or why it cannot be read."""
+
+
+class ConfigError(Exception):
+    """A config that cannot be used. Its text has one line for each of its `problems`."""
+
+    def __init__(self, problems: Iterable[str]) -> None:
+        self.problems = list(problems)
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(self.problems)
+
+
+def read(path: Path) -> Content:
+    """What a file holds now."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        return getattr(error, "strerror", None) or "not a path"
+    return content if len(content) <= MAX_FILE_BYTES else f"more than {MAX_FILE_BYTES:,} bytes"
+
+
+def load(path: Path | None, read: Callable[[Path], Content] = read) -> Registry:
+    """The registry of a config file, or with no file that of the built-in providers."""
+    if path is None:
+        return _link({}, Catalog(), []).registry
+    from callprep_server.registry.document import Document, Unreadable  # YAML is slow to import.
+
+    file = printable(str(path))
+    source = read(path)
+    if isinstance(source, str):
+        raise ConfigError([f"{file}: cannot be read: {source}"])
+    try:
+        document = Document(source)
+    except Unreadable as error:
+        raise ConfigError(["{}:{}: {}".format(file, *error.args)]) from None
+    if not isinstance(document.root, dict):
+        fault = "is empty" if document.root is None else "is not a mapping"
+        raise ConfigError([f"{file}:1: the file {fault}. The least config is: providers: {{}}"])
+
+    def report(found: Problems, *others: tuple[int, str], label: str = "") -> list[str]:
+        lines = [
+            (
+                document.line(at),
+                f"{dotted(at[1:] if at[:1] == ('providers',) and at[1:] else at)} {text}",
+            )
+            for at, text in found
+        ]
+        ordered = sorted([*others, *lines], key=lambda each: each[0])
+        return [f"{file}:{line}: {label}{text}" for line, text in ordered]
+
+    problems: Problems = []
+    config = CONFIG.convert(document.root, (), problems)
+    catalog = Catalog()
+    if name := config.get("catalog"):
+        try:
+            catalog = _newer_catalog(read(path.parent / name))
+        except ValueError as error:
+            reason = printable(clip(str(error), 300))
+            problems.append((("catalog",), f"names {quoted(name)}, which is no use: {reason}"))
+    linker = _link(config, catalog, problems)
+    if problems or document.problems:
+        raise ConfigError(report(problems, *document.problems))
+    linker.registry.warnings += report(linker.warnings, label="warning: ")
+    return linker.registry
+
+
+def _newer_catalog(content: Content) -> Catalog:
+    if isinstance(content, str):
+        raise ValueError(content)
+    return Catalog(content)
+
+
+def _link(config: dict[str, Any], catalog: Catalog, problems: Problems) -> Linker:
+    """The revision covers values, so comments, line ends and key spellings leave it alone."""
+    revision = hashlib.sha256(catalog.digest + msgspec.json.encode(config)).hexdigest()[:12]
+    return Linker(config, catalog, revision, problems)

@@ -1,0 +1,73 @@
+"""Keep a registry in step with its files. A file that cannot be used changes nothing.
+
+Files are compared by content, so symlink swaps and edits that keep size and time are noticed.
+"""
+
+import logging
+import time
+from pathlib import Path
+
+from callprep_server.registry.loading import ConfigError, Content, load, read
+from callprep_server.registry.registry import Registry
+
+POLL_SECONDS = 0.5
+SETTLE_SECONDS = 0.1
+_LINES_LOGGED = 20
+
+_log = logging.getLogger(__name__)
+
+
+class Reloader:
+    """One thread polls, and any thread may ask for the current registry."""
+
+    def __init__(self, path: Path | None) -> None:
+        """Load at once, or raise `ConfigError`."""
+        self.failures = 0  # One for each state of the files that could not be used.
+        self._path = path
+        self._seen: dict[Path, Content] = {}
+        self._registry = load(path, self._read)
+        self._log_warnings()
+
+    def current(self) -> Registry:
+        """The last good registry."""
+        return self._registry
+
+    def poll(self) -> None:
+        """Take up a change to the config or its catalog, once that has stopped being written."""
+        now = self._look()
+        if now == self._seen:
+            return
+        # The first half of a file is often a valid config that lacks aliases.
+        time.sleep(SETTLE_SECONDS)
+        if self._look() != now:
+            return
+        self._seen = {}
+        try:
+            self._registry = load(self._path, lambda path: self._read(path, now.get(path)))
+        except ConfigError as error:
+            self.failures += 1
+            _log.error(
+                "config not reloaded; revision %s stays: %s",
+                self._registry.revision,
+                _some(error.problems),
+            )
+        else:
+            _log.info("config reloaded: revision %s", self._registry.revision)
+            self._log_warnings()
+
+    def _look(self) -> dict[Path, Content]:
+        return {path: read(path) for path in self._seen}
+
+    def _read(self, path: Path, settled: Content | None = None) -> Content:
+        self._seen[path] = read(path) if settled is None else settled
+        return self._seen[path]
+
+    def _log_warnings(self) -> None:
+        if self._registry.warnings:
+            _log.warning("%s", _some(self._registry.warnings))
+
+
+def _some(lines: list[str]) -> str:
+    more = len(lines) - _LINES_LOGGED
+    rest = [f"and {more:,} more, which `callprep check` lists"] if more > 0 else []
+    return " | ".join(lines[:_LINES_LOGGED] + rest)

@@ -1,0 +1,51 @@
+"""Put users' text into messages: short, free of credentials and safe on a terminal."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from callprep_server.registry.credentials import redact
+
+Where = tuple[str | int, ...]
+"""Where a value stands, as keys and indexes from the top."""
+
+_LONGEST_NAME = 100
+
+
+def clip(text: str, size: int = 120) -> str:
+    """`text` without credentials, cut to about `size` bytes of UTF-8."""
+    encoded = redact(text[:4096]).encode(errors="replace")
+    return encoded[:size].decode(errors="ignore") + ("..." if len(encoded) > size else "")
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters escaped."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def quoted(text: str) -> str:
+    """A name, fit for a message."""
+    return f'"{clip(printable(text[:4096]))}"'
+
+
+def dotted(path: Where) -> str:
+    """A path as it is written in messages, such as `settings.tools[0].name`."""
+    steps = (f"[{step}]" if isinstance(step, int) else f".{clip(step)}" for step in path)
+    return clip(printable("".join(steps).removeprefix(".")), 300)
+
+
+def closest(name: str, known: Iterable[str]) -> list[str]:
+    """Up to three known names that `name` may be a slip for, best first."""
+    by_lower = {each.lower(): each for each in known if len(each) <= _LONGEST_NAME}
+    near = get_close_matches(name[:_LONGEST_NAME].lower(), by_lower, cutoff=0.7)
+    return [by_lower[each] for each in near]
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known name nearest to `name`, or nothing."""
+    return offer(closest(name, known)[:1])
+
+
+def offer(names: Iterable[str]) -> str:
+    """A sentence that offers `names`, or nothing."""
+    listed = " or ".join(map(quoted, names))
+    return f" Did you mean {listed}?" if listed else ""
