@@ -28,6 +28,7 @@ class _Watched:
 
     def __init__(self, *paths: Path) -> None:
         self.failures = 0
+        self.reloads = 0
         self._paths = paths
         self._problem = ""
         self._contents = self._read()
@@ -38,6 +39,7 @@ class _Watched:
             if (contents := self._read()) != self._contents:
                 self._adopt(contents)
                 self._contents = contents
+                self.reloads += 1
                 _log.info("reloaded the %s", self.what)
             self._problem = ""
         except StartError as error:

@@ -17,7 +17,7 @@ from callprep_server.rpc.arrivals import Arrivals
 from callprep_server.rpc.credentials import Tokens
 from callprep_server.rpc.scheduling import Call, Scheduler
 from callprep_server.rpc.servicer import Method, Outcome, attempt
-from callprep_server.rpc.statuses import fail
+from callprep_server.rpc.statuses import CODES, fail
 from callprep_server.rpc.streams import Lease, Streams
 from callprep_server.service import Answer
 
@@ -60,7 +60,12 @@ class Shell:
                 outcome = fail(call, refusal)
             finally:
                 record(call, perf_counter() - started, outcome)
-            return b"" if isinstance(outcome, Refusal) else outcome.payload
+            if isinstance(outcome, Refusal):
+                # Returning would send an empty answer ahead of the status. gRPC keeps the exception
+                # that this raises, and with it this frame, until the next garbage collection.
+                request = None
+                await call.abort(CODES[outcome.reason], call.details())
+            return outcome.payload
 
         return grpc.stream_unary_rpc_method_handler(handle)
 
@@ -88,6 +93,7 @@ class Shell:
         tokens, streams = self._tokens, self._streams
         metadata = call.invocation_metadata()
         if tokens:
+            checked = tokens.reloads
             tokens.check(metadata)
         conversation = begin()
         exchange = functools.partial(attempt, conversation.exchange)
@@ -97,8 +103,9 @@ class Shell:
         while isinstance(request, bytes):
             started = perf_counter()
             streams.work(lease)
-            if tokens:
-                tokens.check(metadata)  # It may have been revoked since.
+            if tokens and tokens.reloads != checked:
+                checked = tokens.reloads
+                tokens.check(metadata)
             weight = len(request) + conversation.size // _HISTORY_DISCOUNT
             outcome: Outcome | None = None
             try:

@@ -14,7 +14,7 @@ from callprep_server.errors import Refusal
 from callprep_server.rpc.arrivals import Arrivals
 from callprep_server.rpc.scheduling import Call
 from callprep_server.rpc.servicer import SERVICE_NAME
-from callprep_server.rpc.statuses import fail
+from callprep_server.rpc.statuses import CODES, fail
 from callprep_server.service import Answer
 
 # The two versions have the same messages.
@@ -29,13 +29,11 @@ _SERVING, _NOT_SERVING, _UNKNOWN = (
 _M = TypeVar("_M", bound=Message)
 
 
-def _parse(kind: type[_M], request: object) -> _M:
+def _parse(kind: type[_M], request: bytes) -> _M:
     try:
-        if isinstance(request, bytes):
-            return kind.FromString(request)
+        return kind.FromString(request)
     except DecodeError:
-        pass
-    raise Refusal("MALFORMED", "the request is no protobuf", field="request")
+        raise Refusal("MALFORMED", "the request is no protobuf", field="request") from None
 
 
 class Health:
@@ -56,11 +54,12 @@ class Health:
 
     async def _status(self, call: Call) -> bytes:
         try:
-            service = _parse(HealthCheckRequest, await self._arrivals.read(call)).service
+            request = await self._arrivals.read(call)
+            # No request is taken as an empty one: HAProxy's checks cannot send a zero byte.
+            service = isinstance(request, bytes) and _parse(HealthCheckRequest, request).service
         except Refusal as refusal:
-            fail(call, refusal)
-            return b""
-        if service not in ("", SERVICE_NAME):
+            await call.abort(CODES[fail(call, refusal).reason], call.details())
+        if service and service != SERVICE_NAME:
             return _UNKNOWN
         return _NOT_SERVING if self.draining.is_set() else _SERVING
 
@@ -70,11 +69,10 @@ class Health:
         return status
 
     async def _watch(self, _: object, call: Call) -> AsyncIterator[bytes]:
-        if status := await self._status(call):
-            yield status
-            await self.draining.wait()
-            if status is _SERVING:
-                yield _NOT_SERVING
+        yield (status := await self._status(call))
+        await self.draining.wait()
+        if status is _SERVING:
+            yield _NOT_SERVING
 
 
 class Reflection:

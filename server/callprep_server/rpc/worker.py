@@ -9,6 +9,7 @@ import contextlib
 import gc
 import logging
 import multiprocessing
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -54,6 +55,7 @@ def work(settings: Settings, files: Files, row: Row, ready: Callable[[], None]) 
     # A small call needs the interpreter several times, and each time waits this long for a thread
     # that is busy with a large one. The default is 5 ms.
     sys.setswitchinterval(0.0002)
+    worker = _Worker(settings, files, row)
     with contextlib.ExitStack() as cleanup:
         recorders: list[Callable[[str], Recorder]] = [row.recorder]
         if settings.log_level == "debug":
@@ -63,7 +65,10 @@ def work(settings: Settings, files: Files, row: Row, ready: Callable[[], None]) 
 
             tracing = cleanup.enter_context(contextlib.closing(Tracing(settings.otlp_endpoint)))
             recorders.append(tracing.recorder)
-        uvloop.run(_Worker(settings, files, row).serve(service, recorders, ready))
+        uvloop.run(worker.serve(service, recorders, ready))
+    if worker.busy:
+        _log.warning("exiting with work unfinished")
+        os._exit(0)  # An ordinary exit would wait for its thread, though its caller has gone.
 
 
 class _Worker:
@@ -77,6 +82,10 @@ class _Worker:
         self._scheduler = Scheduler(settings.in_flight_bytes)
         self._streams = Streams(settings.stream_bytes, settings.stream_idle)
         self._failures = files.failures()
+
+    @property
+    def busy(self) -> bool:
+        return self._scheduler.in_flight > 0
 
     async def serve(
         self,
