@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ParamSpec, TypeVar
 
-from callprep import _json, models
+from callprep import _gemini, _json, models
 from callprep._patch import patched
 from callprep._transport import Steps, Transport
 from callprep.errors import invalid
@@ -15,6 +15,7 @@ from callprep.v1.models_pb2 import ListedModel
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
+_PAGE_SIZE = 1000
 
 
 def checked(read: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
@@ -35,6 +36,8 @@ def listed(messages: Iterable[Any], format: "pb.Format.ValueType") -> tuple[list
     if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
         raise invalid("messages", "must be a list; a body or JSON text goes to prune_request")
     history = list(messages)
+    if format == pb.FORMAT_GEMINI:
+        history = _gemini.turns(history)
     if not history or not isinstance(history[0], ModelMessage):
         return history, False
     if format != pb.FORMAT_AI_SDK:
@@ -83,6 +86,10 @@ def prune_messages(
 def prune_request(
     transport: Transport, body: Any, format: str, options: Options
 ) -> Steps[PrunedRequest[Any]]:
+    if isinstance(body, list | tuple):
+        result = yield from prune_messages(transport, body, format, options)
+        return PrunedRequest(result.messages, result.report)
+
     wire_format = read_format(format)
     wire_options = checked(prune_options, **options)
     if isinstance(body, str | bytes):
@@ -91,13 +98,13 @@ def prune_request(
         text = answer.json if isinstance(body, str) else answer.json.encode()
         return PrunedRequest(text, answer.report)
 
-    if not isinstance(body, Mapping | list | tuple):
+    if not isinstance(body, Mapping):
         raise invalid("request", "must be a dict, a list of messages or JSON text")
-    root = _json.opened(body)
-    if isinstance(root, dict):
-        # The caller may append to the list that comes back, even if nothing was pruned from it.
-        root.update({key: list(value) for key, value in root.items() if type(value) is list})
-    json = _json.encode(_json.without_transport(root), "" if type(root) is dict else "messages")
+    # The caller may append to the list that comes back, even if nothing was pruned from it.
+    root = {key: list(value) if type(value) is list else value for key, value in body.items()}
+    if wire_format == pb.FORMAT_GEMINI and "contents" in root:
+        root["contents"] = _gemini.turns(root["contents"])
+    json = _json.encode(_json.without_transport(root), "")
     answer = yield from _prune_json(transport, json, wire_format, wire_options)
     return PrunedRequest(patched(root, answer.patch), answer.report)
 
@@ -113,7 +120,7 @@ def list_models(
     transport: Transport, provider: str | None, kind: str | None, capability: str | None
 ) -> Steps[list[ListedModel]]:
     found: list[ListedModel] = []
-    request = checked(models.list_request, provider, kind, capability, 1000, "")
+    request = checked(models.list_request, provider, kind, capability, _PAGE_SIZE)
     while True:
         page = yield from transport.call("ListModels", request)
         found.extend(page.models)

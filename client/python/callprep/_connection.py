@@ -112,6 +112,9 @@ class Connection:
     def __init__(self, address: str | Sequence[str], settings: Settings) -> None:
         for name in settings.keys() - Settings.__annotations__.keys():
             raise invalid(name, f"no such setting; use {', '.join(Settings.__annotations__)}")
+        for name in ("tls", "insecure"):
+            if not isinstance(settings.get(name, False), bool):
+                raise invalid(name, "must be True or False")
         self.addresses = _addresses(address)
         self.timeout = _seconds("timeout", settings.get("timeout", 30.0))
         self.retry_for = _seconds("retry_for", settings.get("retry_for", 10.0))

@@ -20,11 +20,12 @@ _TRANSPORT = frozenset({"extra_headers", "extra_query", "timeout", "http_options
 
 @functools.lru_cache(maxsize=1024)
 def _wire_names(model: Any) -> dict[str, str]:
-    hidden = getattr(model, "__api_exclude__", ())
+    # The openai and anthropic SDKs name here the fields that they never send.
+    hidden = getattr(model, "__api_exclude__", None)
     return {
         name: field.serialization_alias or name
         for name, field in model.model_fields.items()
-        if name not in hidden
+        if not (isinstance(hidden, set) and name in hidden)
     }
 
 

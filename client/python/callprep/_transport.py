@@ -121,14 +121,17 @@ class Transport:
                 error = caught
             now = time.monotonic()
             give_up = min(give_up, now + self.connection.retry_for)
-            if not _may_pass(error) or now >= give_up:
+            if not _may_pass(error) or now >= deadline:
                 raise error
             tries += 1
-            if tries % len(self.connection.addresses) == 0:
-                if now + pause >= give_up:
-                    raise error
-                yield self._sleep(pause * random.uniform(0.5, 1))
-                pause = min(2 * pause, _LONGEST_PAUSE)
+            if tries % len(self.connection.addresses) or (
+                tries == 1 and error.reason == "STREAM_CLOSED"
+            ):
+                continue
+            if now + pause >= give_up:
+                raise error
+            yield self._sleep(pause * random.uniform(0.5, 1))
+            pause = min(2 * pause, _LONGEST_PAUSE)
         raise failure("CANCELLED", "the client is closed")
 
     def call(self, rpc: str, request: Message) -> Steps[Any]:

@@ -12,6 +12,7 @@ from callprep.v1 import pruning_pb2 as pb
 _T = TypeVar("_T")
 _UINT32_MAX = 2**32 - 1
 _WINDOW = re.compile(r"before-last-([0-9]{1,9})-messages")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 FORMATS = {
     "ai-sdk": pb.FORMAT_AI_SDK,
@@ -89,9 +90,11 @@ def _count(field: str, value: object, least: int = 0, most: int = _UINT32_MAX) -
 
 
 def _name(field: str, value: object) -> str:
-    if isinstance(value, str):
-        return value
-    raise OptionError(field, "must be a string")
+    if not isinstance(value, str):
+        raise OptionError(field, "must be a string")
+    if _SURROGATE.search(value):
+        raise OptionError(field, "must be valid Unicode, but holds a lone surrogate")
+    return value
 
 
 def _each(field: str, value: object) -> list[tuple[str, object]]:
