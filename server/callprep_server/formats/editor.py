@@ -1,0 +1,110 @@
+"""Edit JSON and record the edits, so that the result and its RFC 6902 patch cannot differ."""
+
+from typing import Any
+
+from msgspec import Raw
+
+from callprep_server.formats import jsontext
+
+Path = tuple[str | int, ...]
+
+
+class Editor:
+    """Edits a list that starts as one value. Paths lead into that value, which is read lazily."""
+
+    def __init__(self, text: jsontext.Text) -> None:
+        self._values: list[Any] = [Raw(bytes(text))]
+        self._operations: list[tuple[str, Path, Any]] = []
+        self._texts: list[bytes] | None = None
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def get(self, path: Path) -> Any:
+        """What is at `path`, opened one level deep; None if nothing is."""
+        holder: Any = self._values
+        for key in (0, *path):
+            if type(holder) is dict:
+                found = holder.get(key)
+            elif type(holder) is list and type(key) is int and key < len(holder):
+                found = holder[key]
+            else:
+                return None
+            if type(found) is Raw:
+                found = holder[key] = _open(found)
+            holder = found
+        return holder
+
+    def put(self, path: Path, value: Any) -> None:
+        """Set what is at `path`, making the objects on the way there."""
+        holder: Any = self.get(path[:-1]) if path else None
+        while path and type(holder) is not dict and type(path[-1]) is str:
+            path, value = path[:-1], {path[-1]: value}
+            holder = self.get(path[:-1]) if path else None
+        full = (0, *path)
+        holder = holder if path else self._values
+        exists = type(holder) is list or full[-1] in holder
+        holder[full[-1]] = self._record("replace" if exists else "add", full, value)
+
+    def insert(self, path: Path, index: int, value: Any) -> None:
+        """Insert into the list at `path`."""
+        self.get(path).insert(index, self._record("add", (0, *path, index), value))
+
+    def remove(self, path: Path) -> None:
+        """Remove what is at `path`, if anything is."""
+        holder = self.get(path[:-1])
+        if type(holder) is list or (type(holder) is dict and path[-1] in holder):
+            del holder[path[-1]]  # type: ignore[arg-type]
+            self._operations.append(("remove", (0, *path), None))
+
+    def move(self, path: Path, source: int, target: int) -> None:
+        """Move an element of the list at `path`."""
+        holder = self.get(path)
+        holder.insert(target, holder.pop(source))
+        self._operations.append(("move", (0, *path, target), (0, *path, source)))
+
+    def append(self, value: Any) -> None:
+        """Add a value after the edited one."""
+        self._values.append(self._record("add", (len(self._values),), value))
+
+    def discard(self) -> None:
+        """Remove the edited value. Only `append` may follow."""
+        del self._values[0]
+        self._operations.append(("remove", (0,), None))
+
+    def texts(self) -> list[bytes]:
+        """The values that the list holds. No edit may follow."""
+        if self._texts is None:
+            self._texts = [jsontext.encode(value) for value in self._values]
+        return self._texts
+
+    def patch(self, prefix: str, index: int) -> bytes:
+        """The operations, comma-separated, for a value at `index` of the list at `prefix`."""
+
+        def pointer(path: Any) -> str:
+            return "/".join([prefix, str(index + path[0]), *map(str, path[1:])])
+
+        patch = []
+        for name, path, argument in self._operations:
+            operation = {"op": name, "path": pointer(path)}
+            if name == "move":
+                operation["from"] = pointer(argument)
+            elif name != "remove":
+                operation["value"] = argument
+            patch.append(operation)
+        return jsontext.encode(patch)[1:-1]
+
+    def _record(self, name: str, path: Path, value: Any) -> Raw:
+        text = Raw(jsontext.encode(value))
+        self._operations.append((name, path, text))
+        return text
+
+
+def _open(text: Raw) -> Any:
+    """An object or an array as a container of slices; anything else as it is, but null as None."""
+    first = memoryview(text)[0]
+    if first == ord("{"):
+        return jsontext.decode(text, jsontext.OBJECT)
+    if first == ord("["):
+        return jsontext.LIST.decode(text)
+    return None if first == ord("n") else text

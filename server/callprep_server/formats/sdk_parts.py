@@ -1,0 +1,114 @@
+"""What the AI SDK's messages mean, whether they come as JSON or typed."""
+
+from typing import Any
+
+from callprep_server.formats.base import Misread, marker_at, pointer
+from callprep_server.formats.jsontext import dig, string
+from callprep_server.pruning.outline import (
+    ASSISTANT,
+    ASYNC,
+    BLANK,
+    HOSTED,
+    ITEM_ID,
+    LOADS,
+    PROTECTED,
+    SIGNED,
+    SYSTEM,
+    TOOL,
+    UNMARKABLE,
+    USER,
+    Marker,
+    Message,
+    Part,
+)
+from callprep_server.tokens.meter import Meter
+
+ROLES = {"system": SYSTEM, "user": USER, "assistant": ASSISTANT, "tool": TOOL}
+HOLDERS = {
+    "text": (USER, ASSISTANT),
+    "image": (USER,),
+    "file": (USER, ASSISTANT),
+    "reasoning": (ASSISTANT,),
+    "reasoning-file": (ASSISTANT,),
+    "custom": (ASSISTANT,),
+    "tool-call": (ASSISTANT,),
+    "tool-result": (ASSISTANT, TOOL),
+    "tool-approval-request": (ASSISTANT,),
+    "tool-approval-response": (TOOL,),
+}
+ITEM_PROVIDERS = ("openai", "azure")
+_SEALED = ("signature", "redactedData", "reasoningEncryptedContent", "thoughtSignature")
+_KEPT_KINDS = ("compaction", "mcp_tool_listing")
+
+
+def misplaced(slot: Any, kind: str, role: int) -> Misread:
+    """The fault of a part in a role that cannot hold it."""
+    names = {number: name for name, number in ROLES.items()}
+    holders = " or ".join(names[holder] for holder in HOLDERS[kind])
+    return Misread(pointer(slot), f"a {kind} part belongs to role {holders}, not {names[role]}")
+
+
+def check_content(role: int, is_string: bool) -> None:
+    """Refuse string or list content in the one role that takes only the other."""
+    if role == (TOOL if is_string else SYSTEM):
+        need = "a list in a tool message" if is_string else "a string in a system message"
+        raise Misread(".content", f"must be {need}")
+
+
+def find_marker(options: Any, *path: str) -> Marker | None:
+    """The cache marker in provider options that lie at `path`."""
+    for provider in ("anthropic", "openrouter"):
+        for key in ("cacheControl", "cache_control"):
+            if marker := marker_at(dig(options, provider, key), *path, provider, key):
+                return marker
+    return None
+
+
+def read_message_options(message: Message, options: Any) -> None:
+    """Note what a message's provider options demand."""
+    message.marker = find_marker(options)
+    if message.role == SYSTEM:
+        # Options can be all that a system message is for.
+        message.parts[0].flags &= ~BLANK
+
+
+def read_part_options(message: Message, part: Part, options: Any, meter: Meter | None) -> None:
+    """Note what a part's provider options demand."""
+    if type(options) is not dict:
+        return
+    part.marker = find_marker(options, "providerOptions") or part.marker
+    for provider, own in options.items():
+        if type(own) is not dict:
+            continue
+        if provider in ITEM_PROVIDERS and own.get("itemId"):
+            part.flags |= ITEM_ID
+        if own.get("async") is True:
+            part.flags |= ASYNC
+        if own.get("thoughtSignature") or own.get("reasoning_details"):
+            part.flags = (part.flags | SIGNED) & ~BLANK
+        if own.get("type") == "compaction":
+            message.flags |= PROTECTED
+        caller = own.get("caller")
+        part.ref = string(dig(caller, "toolId") or dig(caller, "callerId")) or part.ref
+        if meter:
+            for key in (*_SEALED, "encryptedContent"):
+                meter.sealed(part, string(own.get(key)))
+
+
+def read_custom(message: Message, part: Part, kind: str) -> None:
+    """Note what the kind of a custom part demands."""
+    part.flags |= UNMARKABLE
+    if kind.endswith(_KEPT_KINDS):
+        message.flags |= PROTECTED
+
+
+def read_json_output(part: Part, output: bytes) -> None:
+    """Note whether a JSON output is a tool search's."""
+    if part.name == "tool_search" or (part.flags & HOSTED and b'"tool_reference"' in output):
+        part.flags |= LOADS
+
+
+def read_item_options(part: Part, options: Any) -> None:
+    """Note what the provider options of an item of a tool's output demand."""
+    if dig(options, "anthropic", "type") == "tool-reference":
+        part.flags |= LOADS

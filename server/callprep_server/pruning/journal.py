@@ -1,0 +1,45 @@
+"""Decisions that a longer history may overturn are made through a journal, which can undo them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from callprep_server.pruning.outline import Cause, Message, Part
+
+
+class Journal:
+    """Changes to an outline, with the first message that they touch."""
+
+    def __init__(self, messages: Sequence[Message]) -> None:
+        self._messages = messages
+        self._entries: list[tuple[int, Part, str, Any, Any]] = []
+        self._dirty: int | None = None
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def set(self, index: int, part: Part, field: str, value: Any) -> None:
+        """Change one field of a part of the message at `index`."""
+        self._entries.append((index, part, field, getattr(part, field), value))
+        setattr(part, field, value)
+        self._messages[index].altered = True
+        if self._dirty is None or index < self._dirty:
+            self._dirty = index
+
+    def drop(self, index: int, part: Part, cause: Cause) -> None:
+        """Remove a part, unless it is gone already."""
+        if not part.gone:
+            self.set(index, part, "gone", cause)
+
+    def undo(self) -> None:
+        """Take back every change that a repair has not overwritten since."""
+        while self._entries:
+            index, part, field, old, new = self._entries.pop()
+            if getattr(part, field) == new:
+                setattr(part, field, old)
+            if self._dirty is None or index < self._dirty:
+                self._dirty = index
+
+    def take_dirty(self) -> int:
+        """The first message changed or changed back since the last call, or else the end."""
+        dirty, self._dirty = self._dirty, None
+        return len(self._messages) if dirty is None else dirty

@@ -1,0 +1,124 @@
+"""Write the report. Each edit is encoded once, however often its conversation is reported on."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
+
+from callprep.v1 import pruning_pb2 as pb
+from callprep_server import wire
+from callprep_server.planning import Plan
+from callprep_server.pruning.edits import is_removed
+from callprep_server.pruning.engine import Engine
+from callprep_server.pruning.outline import CALL, RESULT, SYSTEM, Cause, Kind
+from callprep_server.tokens.meter import Meter
+
+_MOST = 2**32 - 1
+_LONGEST_NAME = 128
+
+
+class Reporter:
+    """The report of one conversation."""
+
+    def __init__(self, plan: Plan, engine: Engine, meter: Meter | None) -> None:
+        self._plan = plan
+        self._engine = engine
+        self._meter = meter
+        self._edits: list[Sequence[bytes]] = []
+        self._first_changed: int | None = None
+        policy = plan.policy
+        self._fixed = b""
+        if policy.profile or policy.budget:
+            self._fixed = pb.Report(
+                budget=policy.budget.tokens if policy.budget else None,
+                window=plan.window,
+                model=plan.model,
+                profile=policy.profile.name if policy.profile else "",
+                config_revision=plan.revision,
+            ).SerializeToString()
+
+    def note(self, changed: list[int]) -> None:
+        """Take in the present edits of these messages, which are in ascending order."""
+        encoded, known = self._edits, self._engine.edits
+        encoded += [()] * (len(known) - len(encoded))
+        for index in changed:
+            # Two encodings in a row are one message with the fields of both.
+            place = _encode_place(index)
+            encoded[index] = [
+                place + _encode_edit(e.part, e.action, e.cause, e.kind, e.name[:_LONGEST_NAME])
+                for e in known[index]
+            ]
+        if changed and (self._first_changed is None or changed[0] <= self._first_changed):
+            edited = (index for index in range(changed[0], len(known)) if known[index])
+            self._first_changed = next(edited, None)
+
+    def report(self, messages_after: int, only: Sequence[int] | None) -> bytes:
+        """The encoded report."""
+        engine, encoded, window = self._engine, self._edits, self._plan.window
+        edits = encoded if only is None else [encoded[index] for index in only]
+        report = wire.Report(
+            edits=list(chain.from_iterable(edits)),
+            first_changed_message=self._first_changed,
+            messages_before=len(encoded),
+            messages_after=messages_after,
+        )
+        for index, at, part in engine.kept:
+            name = part.name[:_LONGEST_NAME]
+            report.kept.append(_encode_place(index) + _encode_kept(at, part.kept, part.kind, name))
+        if meter := self._meter:
+            report.tokens_before = min(engine.tokens_before, _MOST)
+            report.tokens_after = min(engine.tokens_after, _MOST)
+            report.accuracy = pb.ACCURACY_EXACT if meter.exact else pb.ACCURACY_ESTIMATED
+            report.over_window = window is not None and engine.tokens_after > window
+            if self._plan.explain:
+                report.usage.extend(row.SerializeToString() for row in _usage(engine, meter))
+        return bytes(report.SerializeToString() + self._fixed)
+
+
+@lru_cache(maxsize=16_384)
+def _encode_place(index: int) -> bytes:
+    """The field that `Edit` and `Kept` have in common."""
+    return pb.Edit(message_index=index).SerializeToString()
+
+
+@lru_cache(maxsize=4096)
+def _encode_edit(
+    part: int, action: pb.Action.ValueType, cause: Cause, kind: Kind, name: str
+) -> bytes:
+    index = part if part >= 0 else None
+    edit = pb.Edit(part_index=index, action=action, cause=cause, kind=kind, tool_name=name)
+    return edit.SerializeToString()
+
+
+@lru_cache(maxsize=1024)
+def _encode_kept(part: int, reason: pb.KeepReason.ValueType, kind: Kind, name: str) -> bytes:
+    return pb.Kept(part_index=part, reason=reason, kind=kind, tool_name=name).SerializeToString()
+
+
+def _usage(engine: Engine, meter: Meter) -> list[pb.Usage]:
+    before: Counter[tuple[Kind, str]] = Counter()
+    before[pb.CONTENT_KIND_SYSTEM, ""] = meter.system.tokens
+    before[pb.CONTENT_KIND_DEFINITIONS, ""] = meter.definitions.tokens
+    after = before.copy()
+    for message, edits in zip(engine.messages, engine.edits, strict=True):
+        removed = is_removed(edits)
+        for part in message.parts:
+            kind = pb.CONTENT_KIND_SYSTEM if message.role == SYSTEM else part.kind
+            row = (kind, part.name[:_LONGEST_NAME] if kind in (CALL, RESULT) else "")
+            before[row] += part.tokens
+            if not (removed or part.gone):
+                after[row] += part.tokens - max(part.saved, 0)
+        for edit in edits:
+            if edit.action == pb.ACTION_ADD_RESULT:
+                after[RESULT, edit.name[:_LONGEST_NAME]] -= edit.value.saved
+    before[pb.CONTENT_KIND_FRAMING, ""] = engine.tokens_before - before.total()
+    after[pb.CONTENT_KIND_FRAMING, ""] = engine.tokens_after - after.total()
+    return [
+        pb.Usage(
+            kind=row[0],
+            tool_name=row[1],
+            tokens_before=min(before[row], _MOST),
+            tokens_after=min(after[row], _MOST),
+        )
+        for row in sorted(before | after, key=lambda row: (-before[row], row))
+    ]

@@ -1,0 +1,48 @@
+"""The answers that depend only on a small request and one registry, each worked out once."""
+
+from functools import lru_cache
+
+from callprep.v1 import models_pb2
+from callprep.v1 import pruning_pb2 as pb
+from callprep_server import models, wire
+from callprep_server.conversation import Conversation
+from callprep_server.formats.base import Fields, Format, JsonFormat, Request
+from callprep_server.formats.document import read_fields
+from callprep_server.planning import Plan, plan
+from callprep_server.registry import Registry
+from callprep_server.tokens.tokenizer import Tokenizer
+
+_SMALL_BYTES = 1024
+_ENTRIES = 1024
+_NO_REQUEST = Request()
+
+
+class Revision:
+    """One registry, with bounded memos."""
+
+    def __init__(self, registry: Registry, tokenizer: Tokenizer) -> None:
+        self.registry = registry
+        self._tokenizer = tokenizer
+        self._resolve_small = lru_cache(_ENTRIES)(self._resolve)
+        self._plan_small = lru_cache(_ENTRIES)(self._plan)
+
+    def resolve(self, request: bytes) -> bytes:
+        """The encoded answer to an encoded `ResolveModelRequest`."""
+        return (self._resolve_small if len(request) <= _SMALL_BYTES else self._resolve)(request)
+
+    def start(self, format: type[Format], options: bytes, rest: bytes) -> Conversation:
+        """An empty conversation, for encoded options and a body without its messages."""
+        fields: Fields = {}
+        if rest and issubclass(format, JsonFormat):
+            fields = read_fields(format, rest)
+        request = format.request(fields) if fields else _NO_REQUEST
+        small = len(options) + len(request.model) <= _SMALL_BYTES
+        settled = (self._plan_small if small else self._plan)(options, format, request)
+        return Conversation(format, settled, fields, self._tokenizer)
+
+    def _resolve(self, request: bytes) -> bytes:
+        found = wire.parse(models_pb2.ResolveModelRequest, request)
+        return models.resolve_model(self.registry, found).SerializeToString()
+
+    def _plan(self, options: bytes, format: type[Format], request: Request) -> Plan:
+        return plan(self.registry, wire.parse(pb.PruneOptions, options, "options"), format, request)

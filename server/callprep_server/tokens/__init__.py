@@ -1,0 +1,1 @@
+"""What content costs a model family, in tokens. Everything is counted offline."""

@@ -1,0 +1,205 @@
+"""Count what a format reads. Texts are gathered and counted in batches, then charged to parts."""
+
+import re
+from collections.abc import Sequence
+from math import ceil
+from typing import Any
+
+from callprep_server.pruning.outline import (
+    APPROVAL_REQUEST,
+    APPROVAL_RESPONSE,
+    CALL,
+    OTHER,
+    RESULT,
+    Kind,
+    Message,
+    Part,
+)
+from callprep_server.tokens import media, schemas
+from callprep_server.tokens.tariffs import Tariff
+from callprep_server.tokens.tokenizer import Tokenizer
+
+_BATCH_CHARACTERS = 1 << 20
+_CODE = re.compile(r"[{=<_\\]|```")
+_DIGITS = b"0123456789"
+_SEALED_KEYS = ("signature", "encrypted_content", "encrypted_index", "encrypted_stdout")
+_SEALED_CHARACTERS = 4  # Of base64, for each token that it hides.
+_SEAL_ONLY = 200  # Characters of a signature that hides nothing.
+
+
+class Meter:
+    """The counts of one history. `flush` must come before any part's tokens are read."""
+
+    def __init__(self, tariff: Tariff, tokenizer: Tokenizer) -> None:
+        self.tariff = tariff
+        self.exact = tariff.exact
+        self.resolution = ""  # The request's own setting for media.
+        self.system = Part(OTHER)
+        self.definitions = Part(OTHER)
+        self._tokenizer = tokenizer
+        self._scales = (tariff.prose, tariff.code, tariff.foreign, tariff.per_digit) != (1, 1, 1, 0)
+        self._frames = {
+            CALL: tariff.call,
+            RESULT: tariff.result,
+            APPROVAL_REQUEST: 0,
+            APPROVAL_RESPONSE: 0,
+        }
+        self._parts: list[Part] = []
+        self._texts: list[str] = []
+        self._ratios: list[float] = []
+        self._characters = 0
+        self._names: dict[str, int] = {}
+        self._deferred: dict[str, int] = {}
+        self._has_tools = False
+
+    def text(self, part: Part, text: str) -> None:
+        """Charge for what someone said, which may be prose or code."""
+        if self._scales and not _CODE.search(text):
+            self._add(part, text, self.tariff.prose)
+        else:
+            self._add(part, text, self.tariff.code)
+
+    def code(self, part: Part, text: str) -> None:
+        """Charge for code, JSON, or a tool's input or output."""
+        self._add(part, text, self.tariff.code)
+
+    def media(self, part: Part, media_type: str, source: str | bytes, detail: str = "") -> None:
+        """Charge for a file, given as bytes, base64 or a URL."""
+        found = media.cost(self.tariff, media_type, source, detail)
+        if isinstance(found, str):
+            self.code(part, found)
+        else:
+            part.tokens += found
+            self.exact = False
+
+    def sealed(self, part: Part, text: str) -> None:
+        """Charge for encrypted content, which the provider opens and bills."""
+        if len(text) > _SEAL_ONLY:
+            part.tokens += (len(text) - _SEAL_ONLY) // _SEALED_CHARACTERS
+            self.exact = False
+
+    def unknown(self, part: Part, value: Any) -> None:
+        """Charge for plain objects whose shape is not known: as JSON, but for seals and files."""
+        if type(value) is str:
+            self.text(part, value)
+        else:
+            self.code(part, schemas.as_json(self._without_binary(part, value)))
+            self.exact = False
+
+    def load(self, part: Part, name: str) -> None:
+        """Charge for the definition of a deferred tool that the part loads."""
+        part.tokens += self._deferred.get(name, 0)
+
+    def system_text(self, text: str) -> None:
+        """Charge for system text that is outside the messages."""
+        if text:
+            self.system.tokens += self.tariff.part
+            self.text(self.system, text)
+
+    def tool(self, definition: dict[str, Any], schema: Any, forced: bool = False) -> None:
+        """Charge for a tool's definition. A deferred one is charged where it is loaded."""
+        tariff = self.tariff
+        if not self._has_tools:
+            self._has_tools = True
+            self.definitions.tokens += tariff.tools + (tariff.forced_tools if forced else 0)
+        write = schemas.as_declaration if tariff.compact_schemas else schemas.as_json
+        name = str(definition.get("name", ""))
+        part = Part(OTHER) if definition.get("defer_loading") else self.definitions
+        part.tokens += tariff.tool
+        self._add(part, str(definition.get("description") or ""), tariff.prose)
+        self.code(part, f"{name} {write(schema or {})}")
+        if examples := definition.get("input_examples"):
+            self.code(part, schemas.as_json(examples))
+        if part is not self.definitions:
+            self.flush()
+            self._deferred[name] = part.tokens
+
+    def hosted_tool(self, kind: str) -> None:
+        """Charge for one of the provider's own tools, whose instructions are hidden."""
+        self.definitions.tokens += self.tariff.hosted_tool // (8 if "tool_search" in kind else 1)
+        self.exact = False
+
+    def schema(self, schema: Any) -> None:
+        """Charge for a response schema, if there is one."""
+        if schema:
+            self.definitions.tokens += self.tariff.schema
+            self.code(self.definitions, schemas.as_json(schema))
+
+    def thinking(self) -> None:
+        """Charge for turning thinking on."""
+        self.definitions.tokens += self.tariff.thinking
+
+    def frame(self, messages: Sequence[Message]) -> None:
+        """Charge each part for the framing around its content, and settle all charges."""
+        frames, plain, names = self._frames, self.tariff.part, self._names
+        for message in messages:
+            for part in message.parts:
+                part.tokens += frames.get(part.kind, plain)
+                if part.kind == CALL:
+                    if part.name not in names:
+                        # A tool is named in its call, and again in its result.
+                        names[part.name] = 2 * self._count(part.name, self.tariff.code)
+                    part.tokens += names[part.name]
+        self.flush()
+
+    def price(self, kind: Kind, text: str) -> int:
+        """The tokens of a result, or else of a text part, that holds just this text."""
+        part = Part(kind, tokens=self._frames.get(kind, self.tariff.part))
+        (self.code if kind == RESULT else self.text)(part, text)
+        self.flush()
+        return part.tokens
+
+    def flush(self) -> None:
+        """Count the gathered texts."""
+        if not self._texts:
+            return
+        counts = self._tokenizer.count(self._texts, self.tariff.encoding)
+        if self._scales:
+            counts = list(map(self._scale, counts, self._texts, self._ratios))
+        for part, tokens in zip(self._parts, counts, strict=True):
+            part.tokens += tokens
+        self._parts, self._texts, self._ratios, self._characters = [], [], [], 0
+
+    def _add(self, part: Part, text: str, ratio: float) -> None:
+        if text:
+            self._parts.append(part)
+            self._texts.append(text)
+            self._ratios.append(ratio)
+            self._characters += len(text)
+            if self._characters > _BATCH_CHARACTERS:
+                self.flush()
+
+    def _count(self, text: str, ratio: float) -> int:
+        return self._scale(self._tokenizer.count([text], self.tariff.encoding)[0], text, ratio)
+
+    def _scale(self, tokens: int, text: str, ratio: float) -> int:
+        tariff = self.tariff
+        if tariff.foreign > ratio and not text.isascii():
+            # The full ratio holds from one character of two bytes in five.
+            share = min(1.0, 5 * (len(text.encode()) / len(text) - 1))
+            ratio += (tariff.foreign - ratio) * share
+        digits = 0
+        if tariff.per_digit:
+            encoded = text.encode()
+            digits = len(encoded) - len(encoded.translate(None, _DIGITS))
+        return ceil(tokens * ratio + digits * tariff.per_digit)
+
+    def _without_binary(self, part: Part, value: Any) -> Any:
+        if type(value) is list:
+            return [self._without_binary(part, each) for each in value]
+        if type(value) is not dict:
+            return value
+        rest = {}
+        media_type = value.get("media_type") or value.get("mime_type") or value.get("mimeType")
+        for key, each in value.items():
+            if type(each) is not str:
+                rest[key] = self._without_binary(part, each)
+            elif key == "data" and type(media_type) is str and value.get("type") != "text":
+                self.media(part, media_type, each)
+            elif each.startswith("data:") and ";base64," in each[:100]:
+                self.media(part, "", each)
+            elif key in _SEALED_KEYS or (key == "data" and " " not in each):
+                self.sealed(part, each)
+            else:
+                rest[key] = each
+        return rest

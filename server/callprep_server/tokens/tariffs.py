@@ -1,0 +1,101 @@
+"""What each model family charges, as data. `docs/tokens.md` has the method and the accuracy."""
+
+from dataclasses import dataclass, replace
+
+from callprep_server.families import Family
+from callprep_server.tokens import images
+
+
+@dataclass(frozen=True, slots=True)
+class Tariff:
+    """Ratios are to the tokens of `encoding`; all other numbers are tokens."""
+
+    encoding: str = "o200k_base"
+    exact: bool = False  # The encoding is the model's own.
+    prose: float = 1.0
+    code: float = 1.0  # Code, JSON and all that goes to or comes from a tool.
+    foreign: float = 1.0  # Text that is mostly not ASCII.
+    per_digit: float = 0.0  # Added where each digit is a token; o200k_base packs three.
+    request: int = 3
+    part: int = 4
+    call: int = 8
+    result: int = 6
+    thinking: int = 0  # Added to a request that turns thinking on.
+    tools: int = 16  # The hidden preamble that declaring any tool adds.
+    forced_tools: int = 0  # Added to it when a tool must be called.
+    tool: int = 8
+    schema: int = 0  # Added for a response schema.
+    compact_schemas: bool = True  # Tool schemas reach the model as type declarations, not JSON.
+    hosted_tool: int = 4500
+    image: images.Rule = images.TILED_4O
+    pdf_page: int = 2300
+    audio_second: int = 32
+    video_second: int = 300
+    own_output_window: bool = False  # The input limit leaves room for the answer already.
+
+
+_OPENAI = Tariff(exact=True)
+_GPT_5 = replace(_OPENAI, tools=90, own_output_window=True)
+_CLAUDE = Tariff(
+    prose=1.12,
+    code=1.3,
+    foreign=1.6,
+    call=36,
+    result=16,
+    thinking=30,
+    tools=500,
+    forced_tools=100,
+    tool=20,
+    schema=150,
+    compact_schemas=False,
+    hosted_tool=2300,
+    image=images.CLAUDE,
+    pdf_page=3500,
+)
+_CLAUDE_4_7 = replace(
+    _CLAUDE, prose=1.5, code=1.8, foreign=1.8, image=images.CLAUDE_4_7, pdf_page=6000
+)
+_GEMINI = Tariff(
+    prose=1.1,
+    code=1.2,
+    foreign=1.2,
+    per_digit=0.6,
+    request=0,
+    part=1,
+    tools=0,
+    hosted_tool=0,
+    image=images.GEMINI_2,
+    pdf_page=258,
+    own_output_window=True,
+)
+_OTHER = Tariff(prose=1.2, code=1.3, foreign=1.6, per_digit=0.6, tools=200, compact_schemas=False)
+
+_FAMILIES = {
+    "gpt-4": replace(_OPENAI, encoding="cl100k_base"),
+    "gpt-4o": _OPENAI,
+    "o-series": replace(_OPENAI, tools=90),
+    "gpt-5": _GPT_5,
+    "claude": _CLAUDE,
+    "claude-4.6": _CLAUDE,
+    "claude-4.7": _CLAUDE_4_7,
+    "claude-5.5": _CLAUDE_4_7,
+    "gemini-2": _GEMINI,
+    "gemini-3": replace(_GEMINI, image=images.GEMINI_3, pdf_page=560),
+}
+# An unknown model is charged as the dearest family of its API.
+_APIS = {"anthropic": _CLAUDE_4_7, "gemini": _FAMILIES["gemini-3"]}
+NO_MODEL = Tariff()
+
+
+def tariff_for(family: Family | None, api: str, model_id: str, ratio: float | None) -> Tariff:
+    """The tariff of a model. An operator's `ratio` replaces all of the family's."""
+    if family:
+        tariff = _FAMILIES.get(family.name, _OTHER)
+    else:
+        tariff = _APIS.get(api) or (_OTHER if model_id else NO_MODEL)
+    if tariff.exact:
+        tariff = replace(tariff, image=images.openai_rule(model_id))
+    if ratio is None:
+        return tariff
+    ratios = {"prose": ratio, "code": ratio, "foreign": ratio, "per_digit": 0.0}
+    return replace(tariff, encoding="o200k_base", exact=False, **ratios)  # type: ignore[arg-type]

@@ -1,0 +1,42 @@
+"""The one place that runs a tokenizer, with a bounded memory of the counts of longer texts."""
+
+import sys
+from collections.abc import Sequence
+
+import toktok
+
+_WORTH_REMEMBERING = 512  # Characters.
+
+
+class Tokenizer:
+    """Counts text. Special tokens such as `<|endoftext|>` are counted as the text that they are."""
+
+    def __init__(self, memory_bytes: int = 0) -> None:
+        # Two generations: when the newer is full the older goes, less what was used meanwhile.
+        self._generation_bytes = memory_bytes // 2
+        self._newer: dict[tuple[str, str], int] = {}
+        self._older: dict[tuple[str, str], int] = {}
+        self._held = 0
+
+    def count(self, texts: Sequence[str], encoding: str) -> list[int]:
+        """The tokens of each text in `o200k_base` or `cl100k_base`."""
+        longest = self._generation_bytes // 16
+        unknown, known, new = list(texts), [], []
+        for index, text in enumerate(texts):
+            if _WORTH_REMEMBERING <= len(text) <= longest:
+                key = (encoding, text)
+                if (tokens := self._newer.get(key)) is None:
+                    new.append((index, key))
+                    tokens = self._older.get(key)
+                if tokens is not None:
+                    known.append((index, tokens))
+                    unknown[index] = ""
+        counts: list[int] = toktok.batch_count(unknown, encoding, threads=1)
+        for index, tokens in known:
+            counts[index] = tokens
+        for index, key in new:
+            self._held += sys.getsizeof(key[1]) + 150
+            if self._held > self._generation_bytes:
+                self._older, self._newer, self._held = self._newer, {}, 0
+            self._newer[key] = counts[index]
+        return counts
