@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ParamSpec, TypeVar
 
-from callprep import _gemini, _json, models
+from callprep import _json, models
 from callprep._patch import patched
 from callprep._transport import Steps, Transport
 from callprep.errors import invalid
@@ -36,8 +36,6 @@ def listed(messages: Iterable[Any], format: "pb.Format.ValueType") -> tuple[list
     if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
         raise invalid("messages", "must be a list; a body or JSON text goes to prune_request")
     history = list(messages)
-    if format == pb.FORMAT_GEMINI:
-        history = _gemini.turns(history)
     if not history or not isinstance(history[0], ModelMessage):
         return history, False
     if format != pb.FORMAT_AI_SDK:
@@ -102,8 +100,6 @@ def prune_request(
         raise invalid("request", "must be a dict, a list of messages or JSON text")
     # The caller may append to the list that comes back, even if nothing was pruned from it.
     root = {key: list(value) if type(value) is list else value for key, value in body.items()}
-    if wire_format == pb.FORMAT_GEMINI and "contents" in root:
-        root["contents"] = _gemini.turns(root["contents"])
     json = _json.encode(_json.without_transport(root), "")
     answer = yield from _prune_json(transport, json, wire_format, wire_options)
     return PrunedRequest(patched(root, answer.patch), answer.report)

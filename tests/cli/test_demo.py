@@ -1,0 +1,12 @@
+import subprocess
+import sys
+
+from tests.support.data import ROOT
+
+
+def test_the_demo_shows_a_pruned_conversation_and_a_resolved_alias_and_exits(tmp_path):
+    demo = [sys.executable, ROOT / "examples" / "demo.py"]
+    done = subprocess.run(demo, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "8 → 6" in done.stdout
+    assert "my-openai:agent → " in done.stdout

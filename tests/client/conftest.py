@@ -1,0 +1,121 @@
+"""Run one test through both clients, and against a server that misbehaves on cue."""
+
+import asyncio
+import inspect
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import pytest
+
+from callprep import AsyncClient, AsyncConversation, Client, methods
+from callprep_server.errors import Refusal
+from callprep_server.registry import load
+from callprep_server.rpc.statuses import fail
+from callprep_server.service import Service
+
+
+class Blocking:
+    """An asyncio object whose methods return when they are done."""
+
+    def __init__(self, target, loop):
+        self._target, self._loop = target, loop
+
+    def __getattr__(self, name):
+        def method(*args, **kwargs):
+            result = getattr(self._target, name)(*args, **kwargs)
+            if inspect.iscoroutine(result):
+                return asyncio.run_coroutine_threadsafe(result, self._loop).result()
+            return Blocking(result, self._loop) if isinstance(result, AsyncConversation) else result
+
+        return method
+
+
+@pytest.fixture(scope="session")
+def loop():
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+    yield loop
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join()
+
+
+@pytest.fixture(params=["sync", "async"])
+def connect(request, loop):
+    """Makes a `Client`, and in a second run an `AsyncClient`."""
+    made = []
+
+    def connect(*args, **settings):
+        if request.param == "sync":
+            made.append(Client(*args, **settings))
+        else:
+            made.append(Blocking(AsyncClient(*args, **settings), loop))
+        return made[-1]
+
+    yield connect
+    for client in made:
+        client.close()
+
+
+@pytest.fixture
+def either(connect, address):
+    return connect(address)
+
+
+class Scripted:
+    """The real service behind a plain gRPC server, which notes requests and acts out `faults`.
+
+    A fault is a reason to refuse with, a status code to abort with, or "hang".
+    """
+
+    def __init__(self):
+        self.faults, self.requests, self.open_streams = [], [], set()
+        registry = load(None)
+        self._service = Service(lambda: registry)
+        service, _, _ = methods.PATHS["PruneJson"][1:].partition("/")
+        handlers = {
+            "PruneJson": grpc.unary_unary_rpc_method_handler(self._unary),
+            "PruneStream": grpc.stream_stream_rpc_method_handler(self._stream),
+        }
+        self.server = grpc.server(
+            ThreadPoolExecutor(16), [grpc.method_handlers_generic_handler(service, handlers)]
+        )
+        self.address = f"127.0.0.1:{self.server.add_insecure_port('127.0.0.1:0')}"
+        self.server.start()
+
+    def _answer(self, method, request, context):
+        self.requests.append(request)
+        fault = self.faults.pop(0) if self.faults else None
+        if fault == "hang":
+            ended = threading.Event()
+            if context.add_callback(ended.set):
+                ended.wait()
+        elif isinstance(fault, grpc.StatusCode):
+            context.abort(fault, "scripted")
+        try:
+            if fault:
+                raise Refusal(fault if fault != "hang" else "INTERNAL", "scripted")
+            return method(request).payload
+        except Refusal as refusal:
+            fail(context, refusal)
+            return b""
+
+    def _unary(self, request, context):
+        return self._answer(self._service.prune_json, request, context)
+
+    def _stream(self, requests, context):
+        stream = self._service.open_stream()
+        self.open_streams.add(id(stream))
+        context.add_callback(lambda: self.open_streams.discard(id(stream)))
+        for request in requests:
+            if not (answer := self._answer(stream.exchange, request, context)):
+                return
+            yield answer
+
+
+@pytest.fixture
+def scripted():
+    scripted = Scripted()
+    yield scripted
+    scripted.server.stop(None).wait()
