@@ -149,7 +149,7 @@ class AiSdk(JsonFormat):
         if kind == "reasoning":
             part = Part(REASONING, slot)
             if meter:
-                meter.text(part, string(found.text))
+                meter.reasoning(part, string(found.text))
             return part
         if kind.startswith("tool-approval"):
             approval = required(found.approval_id, slot, "approvalId")

@@ -97,7 +97,9 @@ class Anthropic(JsonFormat):
                 meter.hosted_tool(string(tool.get("type")))
         meter.schema(dig(fields, "output_config", "format") or fields.get("output_format"))
         if dig(fields, "thinking", "type") not in (None, "disabled"):
-            meter.thinking()
+            meter.instruction()
+        if dig(fields, "output_config", "task_budget"):
+            meter.instruction()
 
     def read_message(self, text: Any) -> Message:
         found = jsontext.decode(text, _MESSAGE)
@@ -144,7 +146,7 @@ class Anthropic(JsonFormat):
             _check_role(message, slot, ASSISTANT)
             part = Part(REASONING, slot)
             if meter:
-                meter.text(part, string(block.thinking))
+                meter.reasoning(part, string(block.thinking))
                 meter.sealed(part, string(block.signature or block.data))
         elif kind.endswith("_tool_result") and message.role == ASSISTANT:
             flags = HOSTED | LOADS if kind == "tool_search_tool_result" else HOSTED
@@ -231,6 +233,7 @@ def _measure(meter: Meter, part: Part, block: Any) -> None:
         media_type = string(dig(source, "media_type")) or ("image" if kind == "image" else "")
         meter.media(part, media_type, string(dig(source, "data")))
     elif text := string(_document_text(block)):
+        part.tokens += meter.tariff.instruction
         meter.code(part, text)
     else:
         meter.unknown(part, block)

@@ -89,6 +89,7 @@ class OpenAiResponses(JsonFormat):
         return Request(string(fields.get("model")), limit, calls_on_server=stored)
 
     def measure(self, fields: Fields, meter: Meter) -> None:
+        meter.exact = meter.exact and not self.request(fields).calls_on_server
         meter.system_text(string(fields.get("instructions")))
         for outer in objects(fields.get("tools")):
             for tool in [outer, *objects(outer.get("tools"))]:

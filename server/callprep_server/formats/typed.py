@@ -117,7 +117,7 @@ class Typed(Format):
         if kind == "reasoning":
             part = Part(REASONING, slot)
             if self.meter:
-                self.meter.text(part, found.reasoning.text)
+                self.meter.reasoning(part, found.reasoning.text)
             return part
         if kind == "tool_approval_request":
             request = found.tool_approval_request

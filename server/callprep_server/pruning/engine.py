@@ -166,7 +166,9 @@ class Engine:
             if edit.action == pb.ACTION_ADD_RESULT:
                 saved -= self._prices.added_result
         if is_removed(edits):
-            return saved + (sum([part.tokens for part in message.parts]) if message.parts else empty)
+            return saved + (
+                sum([part.tokens for part in message.parts]) if message.parts else empty
+            )
         for part in message.parts:
             left = left or not part.gone
             saved += part.tokens if part.gone else max(part.saved, 0)

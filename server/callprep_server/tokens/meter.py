@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from math import ceil
 from typing import Any
 
 from callprep_server.pruning.outline import (
@@ -23,7 +22,7 @@ _BATCH_CHARACTERS = 1 << 20
 _CODE = re.compile(r"[{=<_\\]|```")
 _DIGITS = b"0123456789"
 _SEALED_KEYS = ("signature", "encrypted_content", "encrypted_index", "encrypted_stdout")
-_SEALED_CHARACTERS = 4  # Of base64, for each token that it hides.
+_SEALED_CHARACTERS = 4.5  # Of base64, for each token that it hides.
 _SEAL_ONLY = 200  # Characters of a signature that hides nothing.
 
 
@@ -51,6 +50,7 @@ class Meter:
         self._names: dict[str, int] = {}
         self._deferred: dict[str, int] = {}
         self._has_tools = False
+        self._shown: tuple[Part | None, int] = (None, 0)
 
     def text(self, part: Part, text: str) -> None:
         """Charge for what someone said, which may be prose or code."""
@@ -58,6 +58,11 @@ class Meter:
             self._add(part, text, self.tariff.prose)
         else:
             self._add(part, text, self.tariff.code)
+
+    def reasoning(self, part: Part, text: str) -> None:
+        """Charge for reasoning. Its signature holds this text again, and is charged for the rest."""
+        self._shown = (part, len(text))
+        self.text(part, text)
 
     def code(self, part: Part, text: str) -> None:
         """Charge for code, JSON, or a tool's input or output."""
@@ -74,8 +79,9 @@ class Meter:
 
     def sealed(self, part: Part, text: str) -> None:
         """Charge for encrypted content, which the provider opens and bills."""
-        if len(text) > _SEAL_ONLY:
-            part.tokens += (len(text) - _SEAL_ONLY) // _SEALED_CHARACTERS
+        shown = self._shown[1] if self._shown[0] is part else 0
+        if (hidden := len(text) - _SEAL_ONLY - shown * 4 // 3) > 0:
+            part.tokens += int(hidden / _SEALED_CHARACTERS)
             self.exact = False
 
     def unknown(self, part: Part, value: Any) -> None:
@@ -107,7 +113,8 @@ class Meter:
         part = Part(OTHER) if definition.get("defer_loading") else self.definitions
         part.tokens += tariff.tool
         self._add(part, str(definition.get("description") or ""), tariff.prose)
-        self.code(part, f"{name} {write(schema or {})}")
+        ratio = tariff.code * (schemas.inlined_growth(schema) if tariff.inlines_refs else 1)
+        self._add(part, f"{name} {write(schema or {})}", ratio)
         if examples := definition.get("input_examples"):
             self.code(part, schemas.as_json(examples))
         if part is not self.definitions:
@@ -116,18 +123,18 @@ class Meter:
 
     def hosted_tool(self, kind: str) -> None:
         """Charge for one of the provider's own tools, whose instructions are hidden."""
-        self.definitions.tokens += self.tariff.hosted_tool // (8 if "tool_search" in kind else 1)
+        self.definitions.tokens += self.tariff.hosted_tool // (9 if "tool_search" in kind else 1)
         self.exact = False
 
     def schema(self, schema: Any) -> None:
         """Charge for a response schema, if there is one."""
-        if schema:
+        if schema and self.tariff.schema is not None:
             self.definitions.tokens += self.tariff.schema
-            self.code(self.definitions, schemas.as_json(schema))
+            self.code(self.definitions, schemas.as_json(schema, spaced=not self.tariff.exact))
 
-    def thinking(self) -> None:
-        """Charge for turning thinking on."""
-        self.definitions.tokens += self.tariff.thinking
+    def instruction(self) -> None:
+        """Charge for a setting that the provider tells the model of, such as thinking."""
+        self.definitions.tokens += self.tariff.instruction
 
     def frame(self, messages: Sequence[Message]) -> None:
         """Charge each part for the framing around its content, and settle all charges."""
@@ -182,7 +189,7 @@ class Meter:
         if tariff.per_digit:
             encoded = text.encode()
             digits = len(encoded) - len(encoded.translate(None, _DIGITS))
-        return ceil(tokens * ratio + digits * tariff.per_digit)
+        return round(tokens * ratio + digits * tariff.per_digit)
 
     def _without_binary(self, part: Part, value: Any) -> Any:
         if type(value) is list:

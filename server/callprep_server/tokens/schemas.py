@@ -1,15 +1,35 @@
 """Write a tool's definition roughly as the model is shown it, so that it can be counted."""
 
+import re
 from typing import Any
 
 import msgspec
 
+_REF = re.compile(r'"#/\$defs/([^"]*)"')
+_INLINED_LEVELS = 6
+_MOST_GROWTH = 100.0
 _SILENT = frozenset({"additionalProperties", "required", "$schema", "title", "propertyOrdering"})
 
 
-def as_json(value: Any) -> str:
-    """JSON with a space after each separator."""
-    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+def as_json(value: Any, spaced: bool = True) -> str:
+    """JSON, with or without a space after each separator."""
+    return msgspec.json.format(msgspec.json.encode(value), indent=0 if spaced else -1).decode()
+
+
+def inlined_growth(schema: Any) -> float:
+    """How many times larger a schema is with each `$ref` replaced by its definition."""
+    if type(schema) is not dict or type(definitions := schema.get("$defs")) is not dict:
+        return 1.0
+    texts = {name: as_json(definition) for name, definition in definitions.items()}
+    sizes: dict[str, int] = {}
+
+    def size(text: str) -> int:
+        return len(text) + sum(sizes.get(name, 0) for name in _REF.findall(text))
+
+    for _ in range(_INLINED_LEVELS):
+        sizes = {name: size(text) for name, text in texts.items()}
+    inlined = size(as_json({**schema, "$defs": None}))
+    return min(max(inlined / len(as_json(schema)), 1.0), _MOST_GROWTH)
 
 
 def as_declaration(schema: Any) -> str:

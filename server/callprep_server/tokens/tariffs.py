@@ -18,14 +18,15 @@ class Tariff:
     per_digit: float = 0.0  # Added where each digit is a token; o200k_base packs three.
     request: int = 3
     part: int = 4
-    call: int = 8
+    call: int = 9
     result: int = 6
-    thinking: int = 0  # Added to a request that turns thinking on.
+    instruction: int = 0  # What a setting such as thinking adds to the prompt.
     tools: int = 16  # The hidden preamble that declaring any tool adds.
     forced_tools: int = 0  # Added to it when a tool must be called.
-    tool: int = 8
-    schema: int = 0  # Added for a response schema.
+    tool: int = 6
+    schema: int | None = 0  # Added for a response schema. None: the schema itself is free.
     compact_schemas: bool = True  # Tool schemas reach the model as type declarations, not JSON.
+    inlines_refs: bool = False  # A definition is billed again for each `$ref` to it.
     hosted_tool: int = 4500
     image: images.Rule = images.TILED_4O
     pdf_page: int = 2300
@@ -35,20 +36,20 @@ class Tariff:
 
 
 _OPENAI = Tariff(exact=True)
-_GPT_5 = replace(_OPENAI, tools=90, own_output_window=True)
+_CHAT_REASONING_TOOLS = 100  # The preamble of OpenAI's reasoning models in Chat Completions.
 _CLAUDE = Tariff(
     prose=1.12,
     code=1.3,
     foreign=1.6,
     call=36,
     result=16,
-    thinking=30,
-    tools=500,
+    instruction=36,
+    tools=505,
     forced_tools=100,
     tool=20,
-    schema=150,
+    schema=170,
     compact_schemas=False,
-    hosted_tool=2300,
+    hosted_tool=4700,
     image=images.CLAUDE,
     pdf_page=3500,
 )
@@ -62,8 +63,14 @@ _GEMINI = Tariff(
     per_digit=0.6,
     request=0,
     part=1,
+    call=14,
+    result=10,
     tools=0,
-    hosted_tool=0,
+    tool=2,
+    schema=None,
+    compact_schemas=False,
+    inlines_refs=True,
+    hosted_tool=100,
     image=images.GEMINI_2,
     pdf_page=258,
     own_output_window=True,
@@ -73,14 +80,14 @@ _OTHER = Tariff(prose=1.2, code=1.3, foreign=1.6, per_digit=0.6, tools=200, comp
 _FAMILIES = {
     "gpt-4": replace(_OPENAI, encoding="cl100k_base"),
     "gpt-4o": _OPENAI,
-    "o-series": replace(_OPENAI, tools=90),
-    "gpt-5": _GPT_5,
+    "o-series": _OPENAI,
+    "gpt-5": replace(_OPENAI, own_output_window=True),
     "claude": _CLAUDE,
     "claude-4.6": _CLAUDE,
     "claude-4.7": _CLAUDE_4_7,
     "claude-5.5": _CLAUDE_4_7,
     "gemini-2": _GEMINI,
-    "gemini-3": replace(_GEMINI, image=images.GEMINI_3, pdf_page=560),
+    "gemini-3": replace(_GEMINI, tool=4, schema=0, image=images.GEMINI_3, pdf_page=1100),
 }
 # An unknown model is charged as the dearest family of its API.
 _APIS = {"anthropic": _CLAUDE_4_7, "gemini": _FAMILIES["gemini-3"]}
@@ -95,6 +102,8 @@ def tariff_for(family: Family | None, api: str, model_id: str, ratio: float | No
         tariff = _APIS.get(api) or (_OTHER if model_id else NO_MODEL)
     if tariff.exact:
         tariff = replace(tariff, image=images.openai_rule(model_id))
+    if api == "openai-chat" and family and family.name in ("o-series", "gpt-5"):
+        tariff = replace(tariff, tools=_CHAT_REASONING_TOOLS)
     if ratio is None:
         return tariff
     ratios = {"prose": ratio, "code": ratio, "foreign": ratio, "per_digit": 0.0}
