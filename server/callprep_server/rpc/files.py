@@ -49,9 +49,10 @@ class Files:
         return [file.failures if file else 0 for file in self._each()]
 
     def poll(self) -> None:
-        for file in filter(None, self._each()):
+        for file in self._each():
             try:
-                file.poll()
+                if file:
+                    file.poll()
             except Exception:  # One fault must not end reloading for good.
                 _log.exception("internal error in a reload")
 

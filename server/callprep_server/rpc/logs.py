@@ -9,6 +9,8 @@ import logging
 import traceback
 from datetime import UTC, datetime
 
+from grpc import aio
+
 from callprep_server.errors import Refusal
 from callprep_server.rpc.servicer import Outcome
 from callprep_server.rpc.shell import Recorder
@@ -41,9 +43,15 @@ class JsonLines(logging.Formatter):
         return json.dumps(entry)
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """gRPC reports it as an error when a caller leaves while its answer is being sent."""
+    return not (record.exc_info and isinstance(record.exc_info[1], aio.InternalError))
+
+
 def configure(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
+    handler.addFilter(_is_news)
     logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
     logging.captureWarnings(True)
     logging.getLogger("callprep_server").setLevel(level.upper())

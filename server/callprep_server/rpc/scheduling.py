@@ -9,14 +9,10 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from time import monotonic
 
-import grpc
-
 from callprep_server.errors import Refusal
 from callprep_server.rpc.servicer import Method, Outcome
 from callprep_server.rpc.settings import MIB
-from callprep_server.rpc.statuses import fail
-
-Call = grpc.aio.ServicerContext[bytes, bytes]
+from callprep_server.rpc.statuses import Call, fail
 
 # What a call or a stream counts as at least, so that a bound on bytes also bounds their number.
 MIN_BYTES = 64 * 1024

@@ -12,9 +12,8 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 from callprep.v1 import service_pb2
 from callprep_server.errors import Refusal
 from callprep_server.rpc.arrivals import Arrivals
-from callprep_server.rpc.scheduling import Call
 from callprep_server.rpc.servicer import SERVICE_NAME
-from callprep_server.rpc.statuses import CODES, fail
+from callprep_server.rpc.statuses import Call, end, fail
 from callprep_server.service import Answer
 
 # The two versions have the same messages.
@@ -43,8 +42,9 @@ class Health:
         self._arrivals = arrivals
         self.draining = asyncio.Event()
 
-    def handler(self) -> grpc.GenericRpcHandler:
-        return grpc.method_handlers_generic_handler(
+    def add_to(self, server: grpc.aio.Server) -> None:
+        # A registered method has its own queue in gRPC, so a flood of calls is not ahead of it.
+        server.add_registered_method_handlers(
             _HEALTH_NAME,
             {
                 "Check": grpc.stream_unary_rpc_method_handler(self._check),
@@ -58,7 +58,8 @@ class Health:
             # No request is taken as an empty one: HAProxy's checks cannot send a zero byte.
             service = isinstance(request, bytes) and _parse(HealthCheckRequest, request).service
         except Refusal as refusal:
-            await call.abort(CODES[fail(call, refusal).reason], call.details())
+            await end(call, fail(call, refusal))
+            return b""
         if service and service != SERVICE_NAME:
             return _UNKNOWN
         return _NOT_SERVING if self.draining.is_set() else _SERVING
@@ -69,10 +70,11 @@ class Health:
         return status
 
     async def _watch(self, _: object, call: Call) -> AsyncIterator[bytes]:
-        yield (status := await self._status(call))
-        await self.draining.wait()
-        if status is _SERVING:
-            yield _NOT_SERVING
+        if status := await self._status(call):
+            yield status
+            await self.draining.wait()
+            if status is _SERVING:
+                yield _NOT_SERVING
 
 
 class Reflection:

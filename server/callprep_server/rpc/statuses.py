@@ -4,13 +4,17 @@ Every status carries a `google.rpc.ErrorInfo`. It is kept small, since clients r
 trailers pass 8 KiB with `RESOURCE_EXHAUSTED`. An unexpected exception tells the caller nothing.
 """
 
+import asyncio
+import contextlib
 import logging
 from typing import Any, Protocol
 
 from google.rpc import error_details_pb2, status_pb2
-from grpc import StatusCode
+from grpc import StatusCode, aio
 
 from callprep_server.errors import Reason, Refusal
+
+Call = aio.ServicerContext[bytes, bytes]
 
 CODES: dict[Reason, StatusCode] = {
     "INVALID_FIELD": StatusCode.INVALID_ARGUMENT,
@@ -32,6 +36,7 @@ CODES: dict[Reason, StatusCode] = {
 _MESSAGE_BYTES = 800
 _METADATA_BYTES = 3000
 
+_interrupting: set[asyncio.Task[None]] = set()
 _log = logging.getLogger(__name__)
 
 
@@ -62,6 +67,23 @@ def fail(context: Context, error: BaseException) -> Refusal:
     context.set_details(message)
     context.set_trailing_metadata((("grpc-status-details-bin", status.SerializeToString()),))
     return refusal
+
+
+async def end(call: Call, refusal: Refusal) -> None:
+    """Send the status that `fail` set, with no answer ahead of it, unless one has been sent."""
+    if not call.done():
+        with contextlib.suppress(aio.BaseError):
+            await call.abort(CODES[refusal.reason], call.details())
+
+
+def interrupt(call: Call, refusal: Refusal) -> None:
+    """End a call from outside its handler, whose read then returns.
+
+    The handler is not cancelled, since gRPC leaks a message that arrives for a cancelled read.
+    """
+    task = asyncio.create_task(end(call, fail(call, refusal)))
+    _interrupting.add(task)
+    task.add_done_callback(_interrupting.discard)
 
 
 def _cut(text: str, size: int) -> str:

@@ -4,81 +4,94 @@ A stream is only ever ended while it waits for its caller, never in the middle o
 caller holds the whole history, and loses nothing by starting a new one.
 """
 
-import asyncio
-from dataclasses import dataclass
 from time import monotonic
+from typing import Protocol
 
 from callprep_server.errors import Refusal
 from callprep_server.rpc.scheduling import MIN_BYTES
+from callprep_server.rpc.statuses import Call, interrupt
+from callprep_server.service import Answer
+
+_DRAINING = "the server is shutting down"
 
 
-@dataclass(eq=False, slots=True)
+class Conversation(Protocol):
+    @property
+    def size(self) -> int: ...
+    def exchange(self, request: bytes, /) -> Answer: ...
+
+
 class Lease:
-    """One stream's place. It is taken away by setting `ended` and cancelling the task."""
+    """One stream. Ending it frees its conversation, even if its handler is stuck in a write."""
 
-    task: asyncio.Task[object]
-    size: int = 0
-    ended: Refusal | None = None
+    def __init__(self, call: Call, conversation: Conversation) -> None:
+        self.call = call
+        self.size = 0
+        self.state: Conversation | str = conversation  # Or why it was ended.
+
+    def conversation(self) -> Conversation:
+        """Raises `Refusal` if the stream has been ended."""
+        if isinstance(self.state, str):
+            raise _closed(self.state)
+        return self.state
 
 
 class Streams:
     def __init__(self, max_bytes: int, idle_seconds: float) -> None:
+        self.draining = False
         self.count = 0
         self.size = 0
         self._max_bytes = max_bytes
         self._idle_seconds = idle_seconds
-        self._draining = False
         # Since when each has been waiting for its caller, longest first.
         self._waiting: dict[Lease, float] = {}
 
-    def open(self) -> Lease:
-        task = asyncio.current_task()
-        assert task is not None
+    def open(self, lease: Lease) -> None:
         self.count += 1
-        return Lease(task)
+        self.wait(lease)
 
     def close(self, lease: Lease) -> None:
-        self._waiting.pop(lease, None)
         self.count -= 1
-        self.size -= lease.size
+        self._release(lease, "it is over")
 
-    def wait(self, lease: Lease, received: int) -> None:
-        """The stream holds `received` bytes and turns to its caller. Others may make room."""
-        size = max(received, MIN_BYTES)
+    def wait(self, lease: Lease) -> None:
+        """The stream turns to its caller. Others may have to make room for what it now holds."""
+        size = max(lease.conversation().size, MIN_BYTES)
         self.size += size - lease.size
         lease.size = size
         while self.size > self._max_bytes and self._waiting:
             self._end(next(iter(self._waiting)), "the server needed its memory for other streams")
         self._waiting[lease] = monotonic()
 
-    def work(self, lease: Lease) -> None:
-        """The stream has a request to answer."""
-        del self._waiting[lease]
+    def work(self, lease: Lease) -> Conversation:
+        """The stream has a request to answer. Raises `Refusal` if it came too late."""
+        self._waiting.pop(lease, None)
+        return lease.conversation()
 
-    def drain(self) -> None:
-        """From now on, every stream ends as soon as it waits."""
-        self._draining = True
+    def check(self, lease: Lease) -> None:
+        """Raise `Refusal` if the stream may not go on."""
+        lease.conversation()
+        if self.draining:
+            raise _closed(_DRAINING)
 
     def sweep(self) -> None:
-        """End the streams that have waited too long. Call it several times a second."""
-        if self._draining:
-            patience, why = 0.05, "the server is shutting down"
+        """End the streams that have waited too long. Call it many times a second."""
+        if self.draining:
+            patience, why = 0.0, _DRAINING
         else:
             patience, why = self._idle_seconds, f"it was idle for {self._idle_seconds:g} s"
         cutoff = monotonic() - patience
         while self._waiting and self._waiting[lease := next(iter(self._waiting))] <= cutoff:
             self._end(lease, why)
 
-    def check_open(self) -> None:
-        if self._draining:
-            raise _closed("the server is shutting down")
-
     def _end(self, lease: Lease, why: str) -> None:
-        del self._waiting[lease]
+        self._release(lease, why)
+        interrupt(lease.call, _closed(why))
+
+    def _release(self, lease: Lease, why: str) -> None:
+        self._waiting.pop(lease, None)
         self.size -= lease.size
-        lease.size = 0
-        lease.ended = _closed(why)
-        lease.task.cancel()
+        lease.size, lease.state = 0, why
 
 
 def _closed(why: str) -> Refusal:

@@ -14,9 +14,9 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from callprep_server.errors import Refusal
 from callprep_server.rpc.logs import describe
-from callprep_server.rpc.scheduling import Call
 from callprep_server.rpc.servicer import SERVICE_NAME, Outcome
 from callprep_server.rpc.shell import Recorder
+from callprep_server.rpc.statuses import Call
 
 
 class Tracing:

@@ -18,11 +18,11 @@ import grpc
 import uvloop
 
 from callprep_server.limits import MAX_REQUEST_BYTES
-from callprep_server.rpc import logs
+from callprep_server.rpc import logs, memory
 from callprep_server.rpc.arrivals import Arrivals
 from callprep_server.rpc.files import Files
 from callprep_server.rpc.metrics import REFLECTION_METHOD, Row
-from callprep_server.rpc.scheduling import Call, Scheduler
+from callprep_server.rpc.scheduling import Scheduler
 from callprep_server.rpc.servicer import (
     SERVICE_NAME,
     STREAM_METHOD,
@@ -33,6 +33,7 @@ from callprep_server.rpc.servicer import (
 from callprep_server.rpc.settings import Address, Settings, StartError
 from callprep_server.rpc.shell import Recorder, Shell
 from callprep_server.rpc.standard import REFLECTION_NAMES, Health, Reflection
+from callprep_server.rpc.statuses import Call
 from callprep_server.rpc.streams import Streams
 from callprep_server.service import DEFAULT_CACHE_BYTES, Service
 
@@ -52,6 +53,7 @@ def work(settings: Settings, files: Files, row: Row, ready: Callable[[], None]) 
     service.warm_up()
     files.poll()
     gc.freeze()
+    memory.trim_above(settings.memory_bytes // 4)
     # A small call needs the interpreter several times, and each time waits this long for a thread
     # that is busy with a large one. The default is 5 ms.
     sys.setswitchinterval(0.0002)
@@ -81,6 +83,7 @@ class _Worker:
         self._hurry = asyncio.Event()
         self._scheduler = Scheduler(settings.in_flight_bytes)
         self._streams = Streams(settings.stream_bytes, settings.stream_idle)
+        self._shell = Shell(files.tokens, self._arrivals, self._scheduler, self._streams)
         self._failures = files.failures()
 
     @property
@@ -110,10 +113,22 @@ class _Worker:
         _log.info("draining")
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._hurry.wait(), settings.drain_delay)
-        self._streams.drain()
+        await self._turn_callers_away()
         for server in servers:
             await server.stop(settings.drain_timeout)
         _log.info("stopped")
+
+    async def _turn_callers_away(self) -> None:
+        """Answer new calls with `UNAVAILABLE` until they thin out, for half a second at most.
+
+        Stopping answers the calls in gRPC's own queue with `CANCELLED`, which few clients retry.
+        """
+        self._streams.draining = True
+        for _ in range(25):
+            before = self._shell.turned_away
+            await asyncio.sleep(0.02)
+            if self._shell.turned_away == before:
+                return
 
     def _listen(self, address: Address, tls: grpc.ServerCredentials | None) -> grpc.aio.Server:
         server = grpc.aio.server(
@@ -121,13 +136,16 @@ class _Worker:
                 ("grpc.so_reuseport", int(self._settings.workers > 1)),
                 ("grpc.max_receive_message_length", MAX_RECEIVE_BYTES),
                 ("grpc.max_connection_age_ms", int(self._settings.connection_age * 1000)),
+                # Small calls wait in gRPC's queue. Past these lengths it cancels some, then all.
+                ("grpc.server.max_pending_requests", 5_000),
+                ("grpc.server.max_pending_requests_hard_limit", 10_000),
                 # Find callers that vanished, and let callers do the same.
                 ("grpc.keepalive_time_ms", 60_000),
                 ("grpc.keepalive_permit_without_calls", 1),
                 ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
             ]
         )
-        server.add_generic_rpc_handlers([self._health.handler()])
+        self._health.add_to(server)
         try:
             if tls:
                 server.add_secure_port(str(address), tls)
@@ -140,8 +158,7 @@ class _Worker:
     def _route(
         self, server: grpc.aio.Server, service: Service, recorder: Callable[[str], Recorder]
     ) -> None:
-        shell = Shell(self._files.tokens, self._arrivals, self._scheduler, self._streams)
-        servicer = Servicer(service)
+        shell, servicer = self._shell, Servicer(service)
         own = {name: shell.unary(getattr(servicer, name), recorder(name)) for name in UNARY_METHODS}
         own[STREAM_METHOD] = shell.stream(service.open_stream, recorder(STREAM_METHOD))
         reflection = {REFLECTION_METHOD: shell.stream(Reflection, recorder(REFLECTION_METHOD))}
