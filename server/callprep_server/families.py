@@ -19,7 +19,8 @@ class Family:
 
 _PATTERNS = (
     (re.compile(r"deepseek"), Family("deepseek", "openai-chat")),
-    (re.compile(r"gemini-(?:[12]\b|pro$|exp)"), Family("gemini-2", "gemini")),
+    (re.compile(r"gemini-(?:1\b|2[-.]0|pro$|exp)"), Family("gemini-1", "gemini")),
+    (re.compile(r"gemini-2\b"), Family("gemini-2.5", "gemini")),
     (re.compile(r"gemini"), Family("gemini-3", "gemini")),
     (re.compile(r"\bgpt-(?:3|4(?![o.\d]))"), Family("gpt-4", "openai-responses")),
     (re.compile(r"gpt-4|computer-use-preview"), Family("gpt-4o", "openai-responses")),

@@ -155,8 +155,9 @@ class Gemini(JsonFormat):
             part = _function(CALL, role == ASSISTANT, slot, call, "functionCall")
             if found.function_call:
                 self._snake_calls.add(part)
-            if meter and call.args:
-                meter.code(part, jsontext.compact(call.args))
+            if meter:
+                meter.code(part, jsontext.text_of(call.args))
+                meter.code(part, part.id * 2)  # It is billed in the response too.
         elif response := found.functionResponse or found.function_response:
             part = _function(RESULT, role == USER, slot, response, "functionResponse")
             if meter:

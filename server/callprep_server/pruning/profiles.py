@@ -52,7 +52,8 @@ _FAMILIES: dict[str, dict[str, Any]] = {
     "claude-4.6": {**_CLAUDE, "rejects_prefill": True},
     "claude-4.7": {**_CLAUDE, "rejects_prefill": True},
     "claude-5.5": {**_CLAUDE, "rejects_prefill": True, "binds_thinking_to_prefix": True},
-    "gemini-2": {"calls_follow_user": True},
+    "gemini-1": {"calls_follow_user": True},
+    "gemini-2.5": {"calls_follow_user": True},
     "gemini-3": {"calls_follow_user": True, "signs_steps": True},
     "deepseek": {"calls_need_reasoning": True},
 }

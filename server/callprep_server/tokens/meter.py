@@ -20,7 +20,7 @@ from callprep_server.tokens.tokenizer import Tokenizer
 
 _BATCH_CHARACTERS = 1 << 20
 _CODE = re.compile(r"[{=<_\\]|```")
-_DIGITS = b"0123456789"
+_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 _SEALED_KEYS = ("signature", "encrypted_content", "encrypted_index", "encrypted_stdout")
 _SEALED_CHARACTERS = 4.5  # Of base64, for each token that it hides.
 _SEAL_ONLY = 200  # Characters of a signature that hides nothing.
@@ -36,7 +36,7 @@ class Meter:
         self.system = Part(OTHER)
         self.definitions = Part(OTHER)
         self._tokenizer = tokenizer
-        self._scales = (tariff.prose, tariff.code, tariff.foreign, tariff.per_digit) != (1, 1, 1, 0)
+        self._scales = tariff.splits_digits or {tariff.prose, tariff.code, tariff.foreign} != {1}
         self._frames = {
             CALL: tariff.call,
             RESULT: tariff.result,
@@ -108,13 +108,12 @@ class Meter:
         if not self._has_tools:
             self._has_tools = True
             self.definitions.tokens += tariff.tools + (tariff.forced_tools if forced else 0)
-        write = schemas.as_declaration if tariff.compact_schemas else schemas.as_json
         name = str(definition.get("name", ""))
         part = Part(OTHER) if definition.get("defer_loading") else self.definitions
         part.tokens += tariff.tool
         self._add(part, str(definition.get("description") or ""), tariff.prose)
         ratio = tariff.code * (schemas.inlined_growth(schema) if tariff.inlines_refs else 1)
-        self._add(part, f"{name} {write(schema or {})}", ratio)
+        self._add(part, f"{name} {tariff.write_schema(schema or {})}", ratio)
         if examples := definition.get("input_examples"):
             self.code(part, schemas.as_json(examples))
         if part is not self.definitions:
@@ -185,11 +184,10 @@ class Meter:
             # The full ratio holds from one character of two bytes in five.
             share = min(1.0, 5 * (len(text.encode()) / len(text) - 1))
             ratio += (tariff.foreign - ratio) * share
-        digits = 0
-        if tariff.per_digit:
-            encoded = text.encode()
-            digits = len(encoded) - len(encoded.translate(None, _DIGITS))
-        return round(tokens * ratio + digits * tariff.per_digit)
+        if not tariff.splits_digits:
+            return round(tokens * ratio)
+        zeros = text.encode().translate(_DIGITS)
+        return round(tokens * ratio) + zeros.count(b"00") + zeros.count(b"000")
 
     def _without_binary(self, part: Part, value: Any) -> Any:
         if type(value) is list:

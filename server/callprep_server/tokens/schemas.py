@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 _REF = re.compile(r'"#/\$defs/([^"]*)"')
+_PUNCTUATION = re.compile(r'[{}:,"|/]')
 _INLINED_LEVELS = 6
 _MOST_GROWTH = 100.0
 _SILENT = frozenset({"additionalProperties", "required", "$schema", "title", "propertyOrdering"})
@@ -52,3 +53,8 @@ def as_declaration(schema: Any) -> str:
         elif key not in _SILENT:
             words.append(f"{key}: {as_json(value)}")
     return " ".join(filter(None, words))
+
+
+def as_words(schema: Any) -> str:
+    """Only the names, types and texts of a JSON Schema."""
+    return " ".join(_PUNCTUATION.sub(" ", as_declaration(schema)).split())

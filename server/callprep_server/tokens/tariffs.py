@@ -1,9 +1,11 @@
 """What each model family charges, as data. `docs/tokens.md` has the method and the accuracy."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from callprep_server.families import Family
-from callprep_server.tokens import images
+from callprep_server.tokens import images, schemas
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,7 +17,7 @@ class Tariff:
     prose: float = 1.0
     code: float = 1.0  # Code, JSON and all that goes to or comes from a tool.
     foreign: float = 1.0  # Text that is mostly not ASCII.
-    per_digit: float = 0.0  # Added where each digit is a token; o200k_base packs three.
+    splits_digits: bool = False  # Each digit is a token, where o200k_base packs three.
     request: int = 3
     part: int = 4
     call: int = 9
@@ -25,7 +27,7 @@ class Tariff:
     forced_tools: int = 0  # Added to it when a tool must be called.
     tool: int = 6
     schema: int | None = 0  # Added for a response schema. None: the schema itself is free.
-    compact_schemas: bool = True  # Tool schemas reach the model as type declarations, not JSON.
+    write_schema: Callable[[Any], str] = schemas.as_declaration  # How a tool's schema is billed.
     inlines_refs: bool = False  # A definition is billed again for each `$ref` to it.
     hosted_tool: int = 4500
     image: images.Rule = images.TILED_4O
@@ -48,7 +50,7 @@ _CLAUDE = Tariff(
     forced_tools=100,
     tool=20,
     schema=170,
-    compact_schemas=False,
+    write_schema=schemas.as_json,
     hosted_tool=4700,
     image=images.CLAUDE,
     pdf_page=3500,
@@ -60,22 +62,24 @@ _GEMINI = Tariff(
     prose=1.1,
     code=1.2,
     foreign=1.2,
-    per_digit=0.6,
+    splits_digits=True,
     request=0,
     part=1,
-    call=14,
-    result=10,
+    call=10,
+    result=8,
     tools=0,
-    tool=2,
+    tool=0,
     schema=None,
-    compact_schemas=False,
+    write_schema=schemas.as_json,
     inlines_refs=True,
     hosted_tool=100,
     image=images.GEMINI_2,
     pdf_page=258,
     own_output_window=True,
 )
-_OTHER = Tariff(prose=1.2, code=1.3, foreign=1.6, per_digit=0.6, tools=200, compact_schemas=False)
+_OTHER = Tariff(
+    prose=1.2, code=1.3, foreign=1.6, splits_digits=True, tools=200, write_schema=schemas.as_json
+)
 
 _FAMILIES = {
     "gpt-4": replace(_OPENAI, encoding="cl100k_base"),
@@ -86,8 +90,9 @@ _FAMILIES = {
     "claude-4.6": _CLAUDE,
     "claude-4.7": _CLAUDE_4_7,
     "claude-5.5": _CLAUDE_4_7,
-    "gemini-2": _GEMINI,
-    "gemini-3": replace(_GEMINI, tool=4, schema=0, image=images.GEMINI_3, pdf_page=1100),
+    "gemini-1": replace(_GEMINI, call=2, result=2, write_schema=schemas.as_words),
+    "gemini-2.5": _GEMINI,
+    "gemini-3": replace(_GEMINI, tool=4, image=images.GEMINI_3, pdf_page=1100),
 }
 # An unknown model is charged as the dearest family of its API.
 _APIS = {"anthropic": _CLAUDE_4_7, "gemini": _FAMILIES["gemini-3"]}
@@ -106,5 +111,5 @@ def tariff_for(family: Family | None, api: str, model_id: str, ratio: float | No
         tariff = replace(tariff, tools=_CHAT_REASONING_TOOLS)
     if ratio is None:
         return tariff
-    ratios = {"prose": ratio, "code": ratio, "foreign": ratio, "per_digit": 0.0}
-    return replace(tariff, encoding="o200k_base", exact=False, **ratios)  # type: ignore[arg-type]
+    tariff = replace(tariff, encoding="o200k_base", exact=False, splits_digits=False)
+    return replace(tariff, prose=ratio, code=ratio, foreign=ratio)
