@@ -93,7 +93,7 @@ class Format(ABC):
                 outline.append(message)
         except (Misread, msgspec.ValidationError) as error:
             field = f"{self.key}[{start + len(outline)}]"
-            raise self.refusal(field, texts[len(outline)], as_misread(error)) from None
+            raise self.refusal(field, texts[len(outline) :], as_misread(error)) from None
         finally:
             self.forget()
         limits.check("parts", parts, limits.MAX_PARTS)
@@ -103,8 +103,8 @@ class Format(ABC):
     def forget(self) -> None:  # noqa: B027
         """Let go of what was kept for reading."""
 
-    def refusal(self, field: str, text: Any, fault: Misread) -> Exception:
-        """The error for a message that could not be read."""
+    def refusal(self, field: str, texts: Sequence[Any], fault: Misread) -> Exception:
+        """The error for the first of `texts`, which could not be read."""
         return invalid(field + fault.path, fault.problem)
 
     def text_part(self, slot: Any, text: Any, flags: int = 0) -> Part:
@@ -137,14 +137,11 @@ class JsonFormat(Format):
     takes_bare_content: ClassVar[bool] = False  # The history may be one value in place of a list.
     _last: tuple[Any, Any] = (None, None)
 
-    def refusal(self, field: str, text: Any, fault: Misread) -> Exception:
-        try:
-            seen = mixups.of_message(jsontext.value(text))
-        except msgspec.ValidationError:
-            seen = None
+    def refusal(self, field: str, texts: Sequence[Any], fault: Misread) -> Exception:
+        seen = mixups.of_messages(texts)
         if seen and seen != self.name:
             return mixups.refusal(field, self.name, seen)
-        return super().refusal(field, text, fault)
+        return super().refusal(field, texts, fault)
 
     def other_part(self, slot: Any, kind: Any, text: Any, flags: int = 0) -> Part:
         """Outline a part of a type that is not ours to edit. `text` is its message."""

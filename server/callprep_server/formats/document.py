@@ -56,7 +56,7 @@ class Document:
             found[format.key] = jsontext.ABSENT
             return
         self.is_list = False
-        seen = None if history else mixups.of_keys(found)
+        seen = None if history else mixups.of_body(found)
         if seen:
             raise mixups.refusal(format.key, format.name, seen)
         if not format.takes_bare_content or not (history or found.keys() & _STORED_HISTORY):

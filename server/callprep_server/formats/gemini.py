@@ -128,7 +128,7 @@ class Gemini(JsonFormat):
         found = jsontext.decode(text, _CONTENT)
         role = _ROLES.get((found.role or "").lower())
         if found.parts is None and (found.content or found.type):
-            raise Misread(".parts", "is required")
+            raise Misread(".parts", "is required; a message with `content` is in another format")
         if role is None:
             raise Misread(".role", "must be user or model")
         if found.parts is None and not found.role:

@@ -1,9 +1,13 @@
 """Tell which format a history has when it was given under another, so the error names the cause."""
 
-from collections.abc import Container
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
+from msgspec import Raw, ValidationError
+
 from callprep_server.errors import Refusal
+from callprep_server.formats import jsontext
 from callprep_server.formats.jsontext import dig, objects, string
 
 UI_MESSAGES = "ai-sdk-ui"
@@ -15,11 +19,20 @@ _PART_TYPES = {
     "openai-responses": "input_text output_text input_image input_file",
 }
 OWNER_OF_PART = {kind: name for name, kinds in _PART_TYPES.items() for kind in kinds.split()}
+_MESSAGES_LOOKED_AT = 50
 _OWNER_OF_KEY = {"contents": "gemini", "input": "openai-responses"}
 
 
-def of_message(message: Any) -> str | None:
-    """The format that one message shows the marks of, if any does."""
+def of_messages(texts: Sequence[jsontext.Text]) -> str | None:
+    """The first format that one of the first messages shows the marks of."""
+    for text in texts[:_MESSAGES_LOOKED_AT]:
+        with suppress(ValidationError):
+            if seen := _of_message(jsontext.value(text)):
+                return seen
+    return None
+
+
+def _of_message(message: Any) -> str | None:
     if type(message) is not dict:
         return None
     if "parts" in message and "content" not in message:
@@ -36,11 +49,13 @@ def of_message(message: Any) -> str | None:
     return None
 
 
-def of_keys(keys: Container[str]) -> str | None:
+def of_body(body: Mapping[str, Raw]) -> str | None:
     """The format of a body that lacks the expected list of messages."""
-    if "messages" in keys:
-        return "anthropic" if "system" in keys else "openai-chat"
-    return next((owner for key, owner in _OWNER_OF_KEY.items() if key in keys), None)
+    if "messages" not in body:
+        return next((owner for key, owner in _OWNER_OF_KEY.items() if key in body), None)
+    is_list = memoryview(body["messages"])[0] == ord("[")
+    seen = of_messages(jsontext.LIST.decode(body["messages"]) if is_list else [])
+    return seen or ("anthropic" if "system" in body else "openai-chat")
 
 
 def of_tools(tools: Any) -> str | None:

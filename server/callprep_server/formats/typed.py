@@ -51,11 +51,11 @@ class Typed(Format):
 
     name = "typed"
 
-    def refusal(self, field: str, text: Any, fault: Misread) -> Exception:
+    def refusal(self, field: str, texts: Sequence[Any], fault: Misread) -> Exception:
         if isinstance(fault, _Malformed):
             field += fault.path
             return Refusal("MALFORMED", f"{field}: {fault.problem}", field=field)
-        return super().refusal(field, text, fault)
+        return super().refusal(field, texts, fault)
 
     def read_message(self, text: bytes) -> Message:
         try:
