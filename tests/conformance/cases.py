@@ -1,0 +1,78 @@
+"""Read the conformance cases, with every default filled in. README.md gives their format."""
+
+import json
+from pathlib import Path
+
+import yaml
+
+HERE = Path(__file__).parent
+_PRUNING_OPS = ("pruneMessages", "pruneRequest", "conversation")
+
+
+class Generated:
+    """A value too large to make before its case runs."""
+
+    def __init__(self, tag, arguments):
+        self._tag, self._arguments = tag, arguments
+
+    def make(self):
+        arguments = expanded(self._arguments)
+        if self._tag == "repeat":
+            return arguments[0] * arguments[1]
+        return [item for part in arguments for item in part]
+
+
+class _Loader(yaml.SafeLoader):
+    pass
+
+
+_Loader.add_multi_constructor(
+    "!", lambda loader, tag, node: Generated(tag, loader.construct_sequence(node, deep=True))
+)
+
+
+def expanded(value):
+    """`value`, with what is generated in its place."""
+    if isinstance(value, Generated):
+        return value.make()
+    if isinstance(value, dict):
+        return {key: expanded(each) for key, each in value.items()}
+    return list(map(expanded, value)) if isinstance(value, list) else value
+
+
+def _from_yaml(path):
+    for case in yaml.load(path.read_bytes(), _Loader)["cases"]:
+        yield case | {"name": f"{path.stem}/{case['name']}"}
+
+
+def _from_pruning(line):
+    case = json.loads(line)
+    options = case["options"] | ({"model": case["model"]} if "model" in case else {})
+    unary = {"op": "pruneMessages", "messages": case["messages"], "options": options}
+    if "error" in case:
+        steps = [unary | {"error": {"code": case["error"]}}]
+    else:
+        expect = {"expect": {"messages": case["expected"]}}
+        steps = [
+            unary | expect,
+            {"op": "conversation", "options": options},
+            {"op": "step", "onto": "full", "messages": case["messages"]} | expect,
+        ]
+    return {"name": f"pruning/{case['name']}", "why": case["why"], "steps": steps}
+
+
+def _with_defaults(case):
+    steps = [
+        {"format": "ai-sdk", "options": {}} | step if step.get("op") in _PRUNING_OPS else step
+        for step in case["steps"]
+    ]
+    return {"server": "plain", "connect": {}, "identical": True} | case | {"steps": steps}
+
+
+CASES = [
+    *(_with_defaults(case) for path in sorted(HERE.glob("cases/*")) for case in _from_yaml(path)),
+    *(
+        _with_defaults(_from_pruning(line))
+        for line in (HERE / "pruning.jsonl").read_bytes().splitlines()
+    ),
+]

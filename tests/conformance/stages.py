@@ -1,0 +1,82 @@
+"""The servers that cases name. Each gives the keys to connect with, and the harness's own steps."""
+
+import contextlib
+import time
+
+import grpc
+
+from callprep_server.rpc.statuses import CODES
+from tests.client.conftest import Scripted
+from tests.support.certificates import Authority
+from tests.support.data import ROOT
+from tests.support.serving import eventually, serving
+
+_CONFIG = ("--config", ROOT / "examples/models.yaml")
+_IDLE_SECONDS = 0.3
+_TOKEN = "conformance-token-0123456789abcdef"
+
+
+class Shared:
+    """A server that cases leave as they found it."""
+
+    def __init__(self, stack, kind, folder):
+        flags, self.connect = [], {}
+        if kind != "plain":
+            authority = Authority(folder)
+            pair = authority.issue("server", ["callprep.test"] if kind == "mutual" else [])
+            flags = ["--tls-cert", pair.cert_file, "--tls-key", pair.key_file]
+            self.connect = {"caFile": str(authority.ca_file)}
+        if kind == "secure":
+            (folder / "tokens").write_text(_TOKEN)
+            flags += ["--token-file", folder / "tokens"]
+            self.connect["token"] = _TOKEN
+        if kind == "mutual":
+            flags += ["--tls-client-ca", authority.ca_file]
+            cert, key = map(str, authority.issue("client"))
+            self.connect |= {"certFile": cert, "keyFile": key, "serverName": "callprep.test"}
+        self.connect["address"] = stack.enter_context(serving(*_CONFIG, *flags)).address
+
+
+class Own(contextlib.ExitStack):
+    """A server that one case may kill."""
+
+    def __init__(self):
+        super().__init__()
+        self._start("127.0.0.1:0")
+        self.connect = {"address": self._server.address}
+
+    def _start(self, address):
+        flags = ("--stream-idle", _IDLE_SECONDS, "--metrics-listen", "127.0.0.1:0")
+        self._server = self.enter_context(serving(*_CONFIG, "--listen", address, *flags))
+
+    def stop(self, _):
+        self._server.process.kill()
+        self._server.process.wait()
+
+    def restart(self, step):
+        self.stop(step)
+        self._start(self._server.address)
+
+    def idle(self, _):
+        time.sleep(2 * _IDLE_SECONDS)  # The gauge lags, and may not have counted the stream yet.
+        eventually(lambda: self._server.metric("callprep_streams") == 0)
+
+
+class Failing(contextlib.ExitStack):
+    """The service behind a server that fails on cue."""
+
+    def __init__(self):
+        super().__init__()
+        self._scripted = Scripted()
+        self.callback(lambda: self._scripted.server.stop(None).wait())
+        self.connect = {"address": self._scripted.address}
+
+    def fail(self, step):
+        self._scripted.faults = [
+            fault if fault in (*CODES, "hang") else grpc.StatusCode[fault] for fault in step["with"]
+        ]
+
+    def requests(self, step):
+        assert len(self._scripted.requests) == step["count"]
+        if "lastBytesUnder" in step:
+            assert len(self._scripted.requests[-1]) < step["lastBytesUnder"]

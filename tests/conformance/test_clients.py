@@ -1,0 +1,121 @@
+"""Every client gives the expected answers, and the same ones as the Python client."""
+
+import contextlib
+import functools
+import reprlib
+
+import pytest
+
+from callprep import methods
+from callprep.options import FORMATS, Options
+from callprep.v1.errors_pb2 import ErrorReason
+from tests.conformance import stages
+from tests.conformance.cases import CASES, expanded
+from tests.conformance.python_runner import snake
+from tests.conformance.runners import COMMANDS, running
+
+LANGUAGES = [
+    pytest.param(name, marks=[] if name == "python" else [pytest.mark.clients]) for name in COMMANDS
+]
+STEPS = [step for case in CASES for step in case["steps"]]
+WHOLE = ("messages", "body", "settings")
+
+
+def difference(found, wanted, path, partial):
+    """Where `found` first departs from `wanted`, in few words however large they are."""
+    if type(found) is type(wanted) is dict:
+        for key in [*wanted, *([] if partial else found)]:
+            pair = found.get(key, "(absent)"), wanted.get(key, "(absent)")
+            if problem := difference(*pair, f"{path}.{key}", partial and key not in WHOLE):
+                return problem
+    elif type(found) is type(wanted) is list and len(found) == len(wanted):
+        for index, pair in enumerate(zip(found, wanted, strict=True)):
+            if problem := difference(*pair, f"{path}[{index}]", partial):
+                return problem
+    elif found != wanted:
+        return f"{path} is {reprlib.repr(found)}, not {reprlib.repr(wanted)}"
+    return None
+
+
+class Harness:
+    def __init__(self, stack, folders):
+        self._stack, self._runners = stack, {}
+        self.shared = functools.cache(lambda kind: stages.Shared(stack, kind, folders.mktemp(kind)))
+        self.reference = functools.cache(lambda index: self.play("python", CASES[index]))
+
+    def runner(self, language):
+        if language not in self._runners or not self._runners[language].alive:
+            self._runners[language] = self._stack.enter_context(running(language))
+        return self._runners[language]
+
+    def _stage(self, kind):
+        own = {"own": stages.Own, "scripted": stages.Failing}.get(kind)
+        return own() if own else contextlib.nullcontext(self.shared(kind))
+
+    def play(self, language, case):
+        """Run a case, check what it expects, and give the answers."""
+        runner, answers = self.runner(language), []
+        with self._stage(case["server"]) as stage:
+            keys = {k: v for k, v in (stage.connect | case["connect"]).items() if v is not None}
+            assert runner.ask({"op": "connect", **keys}) == {"result": {}}
+            for number, step in enumerate(expanded(case["steps"]), 1):
+                if "harness" in step:
+                    getattr(stage, step["harness"])(step)
+                    continue
+                error, expect = step.pop("error", None), step.pop("expect", {})
+                answer = runner.ask(step)
+                wanted = {"error": error} if error else {"result": expect}
+                problem = difference(answer, wanted, f"step {number}", partial=True)
+                assert not problem, f"{case['why']}\n{language}: {problem}\n{answer.get('error')}"
+                if error:
+                    assert answer["error"].pop("message")
+                answers.append(answer)
+        return answers
+
+
+@pytest.fixture(scope="module")
+def harness(tmp_path_factory):
+    with contextlib.ExitStack() as stack:
+        yield Harness(stack, tmp_path_factory)
+
+
+@pytest.mark.parametrize("index", range(len(CASES)), ids=[case["name"] for case in CASES])
+@pytest.mark.parametrize("language", LANGUAGES, ids=lambda name: f"{name}-client")
+def test_answers_are_as_expected_and_the_same_in_every_language(harness, language, index):
+    if language == "python":
+        assert harness.reference(index)
+        return
+    answers = harness.play(language, CASES[index])
+    if CASES[index]["identical"]:
+        problem = difference(answers, harness.reference(index), "answers", partial=False)
+        assert not problem, f"{problem}, as from Python"
+
+
+@pytest.mark.parametrize("language", LANGUAGES, ids=lambda name: f"{name}-client")
+def test_a_runner_times_each_of_its_repeats(harness, language):
+    runner = harness.runner(language)
+    with stages.Failing() as stage:
+        runner.ask({"op": "connect", **stage.connect})
+        line = {"op": "pruneMessages", "format": "ai-sdk", "messages": [], "options": {}}
+        seconds = runner.time(line, repeat=3, warm_up=2)
+        stage.requests({"count": 5})
+    assert len(seconds) == 3
+    assert min(seconds) > 0
+
+
+def test_every_error_reason_has_a_case():
+    reasons = {value.name.removeprefix("ERROR_REASON_") for value in ErrorReason.DESCRIPTOR.values}
+    covered = {step["error"].get("reason") for step in STEPS if "error" in step}
+    assert reasons - covered == {"UNSPECIFIED"}
+
+
+def test_every_rpc_format_and_option_has_a_case():
+    rpcs = {methods.STREAM if step.get("op") == "step" else step.get("rpc") for step in STEPS}
+    assert rpcs >= methods.PATHS.keys()
+    assert {step.get("format") for step in STEPS} >= FORMATS.keys()
+    options = {name for step in STEPS for name in snake(step.get("options", {}))}
+    assert options >= Options.__annotations__.keys()
+
+
+def test_case_names_are_unique():
+    assert len({case["name"] for case in CASES}) == len(CASES)
