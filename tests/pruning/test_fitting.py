@@ -1,0 +1,127 @@
+"""The order in which a budget cuts, on histories that are plain enough to read."""
+
+import json
+
+from callprep.v1 import pruning_pb2 as pb
+from callprep_server.registry import load
+from callprep_server.service import Service
+from callprep_server.wording import PLACEHOLDER
+from tests.support.calls import pruned, refusal, send, step, tokens, user
+
+CHAT = "openai-chat"
+TASK = [{"role": "system", "content": "Be brief."}, user("Read the book.")]
+
+
+def run(steps, words=200):
+    return TASK + [each for n in range(steps) for each in step(n, f"page{n} " + "word " * words)]
+
+
+def test_old_outputs_give_way_to_placeholders_before_any_step_goes():
+    history = run(10)
+    sent = pruned(history, CHAT, max_input_tokens=tokens(history, CHAT) - 1)
+    replaced = [m["content"] == PLACEHOLDER for m in sent if m["role"] == "tool"]
+    assert replaced == [True] * 3 + [False] * 7
+
+
+def test_a_cut_goes_down_to_the_low_water_mark():
+    history = run(40)
+    budget = tokens(history, CHAT) - 1
+    for percent in (50, 75, 100):
+        report = send(history, CHAT, max_input_tokens=budget, low_water_percent=percent).report
+        assert budget * percent / 100 - 250 < report.tokens_after <= budget * percent / 100
+
+
+def test_one_task_with_hundreds_of_steps_fits():
+    history = run(800)
+    sent = pruned(history, CHAT, max_input_tokens=2000)
+    assert (sent[:2], sent[-2:]) == (TASK, history[-2:])
+    assert tokens(sent, CHAT) <= 2000
+
+
+def test_a_result_larger_than_the_window_does_not_evict_the_conversation():
+    history = run(5, words=50) + step(9, "HEAD " + "lorem ipsum " * 50_000 + " TAIL")
+    sent = pruned(history, CHAT, max_input_tokens=8000)
+    assert sent[:-1] == history[:-1]
+    output = sent[-1]["content"]
+    assert (output[:4], output[-4:]) == ("HEAD", "TAIL")
+    assert "characters removed" in output
+    assert 3700 < tokens([user(output)]) <= 4010
+
+
+def test_small_parallel_results_stay_whole_beside_a_huge_one():
+    (call, small), (other, huge) = step(1, "short answer"), step(2, "lorem " * 20_000)
+    call["tool_calls"] += other["tool_calls"]
+    sent = pruned([*TASK, call, small, huge], CHAT, max_input_tokens=2000)
+    assert sent[-2] == small
+    assert "characters removed" in sent[-1]["content"]
+
+
+def test_a_question_goes_with_its_last_answer():
+    turns = [
+        [user(f"q{n} " * 50), {"role": "assistant", "content": f"a{n} " * 50}] for n in range(30)
+    ]
+    history = [each for turn in turns for each in turn] + [user("Last")]
+    sent = pruned(history, CHAT, max_input_tokens=1500)
+    assert sent[0] == history[0]
+    assert sent[1]["role"] == "user"
+    assert sent[1:] == history[1 - len(sent) :]
+
+
+def test_what_cannot_be_cut_is_refused_with_the_tokens_needed():
+    history = [user("word " * 500)]
+    error = refusal(send, history, max_input_tokens=100)
+    assert error.reason == "BUDGET_TOO_SMALL"
+    assert error.metadata == {"tokensNeeded": str(tokens(history)), "budget": "100"}
+
+
+def test_the_window_leaves_room_for_the_answer_only_where_they_share_it():
+    def window(model, **options):
+        body = {"model": model, "max_tokens": 4000, "messages": TASK}
+        return send(body, CHAT, fit_window=True, **options).report.budget
+
+    assert window("gpt-4o") == 124_000
+    assert window("gpt-4o", reserve_output_tokens=0) == 128_000
+    assert window("gpt-4o", max_input_tokens=500) == 500
+    assert window("gpt-5") == 272_000
+
+
+def test_a_window_that_is_not_known_is_not_guessed():
+    body = {"model": "our-own-model", "messages": TASK}
+    assert refusal(send, body, CHAT, fit_window=True).reason == "WINDOW_UNKNOWN"
+    assert not send(body, CHAT).report.HasField("window")
+
+
+def test_an_alias_brings_its_policy_limit_and_ratio(tmp_path):
+    alias = {
+        "model": "openai:gpt-4o",
+        "tokenRatio": 2,
+        "facts": {"maxInputTokens": 3000},
+        "prune": {"toolCalls": "before-last-4-messages", "maxInputTokens": 2500},
+    }
+    config = tmp_path / "models.json"
+    config.write_text(json.dumps({"providers": {"team": {"languageModels": {"agent": alias}}}}))
+    registry = load(config)
+    options = {"through": Service(lambda: registry), "model": "team:agent"}
+    history = run(20)
+
+    report = send(history, CHAT, **options).report
+    assert (report.messages_after, report.budget, report.model) == (6, 2500, "openai:gpt-4o")
+    assert 1.8 < report.tokens_before / tokens(history, CHAT) <= 2
+    assert report.accuracy == pb.ACCURACY_ESTIMATED
+
+    report = send(history, CHAT, tool_calls="none", max_input_tokens=99_999, **options).report
+    assert (report.messages_after, report.over_window) == (len(history), True)
+
+
+def test_a_rule_can_spare_tools():
+    history = (
+        TASK
+        + step(1, "blue", "ask_user")
+        + step(2, "text")
+        + [
+            {"role": "assistant", "content": "Done"},
+            user("Next"),
+        ]
+    )
+    rule = {"type": "all", "exceptTools": ["ask_user"]}
+    assert pruned(history, CHAT, tool_calls=[rule]) == history[:4] + history[6:]
