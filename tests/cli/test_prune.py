@@ -112,6 +112,7 @@ def test_explain_adds_to_standard_error_only(prune):
         ("", [], "standard input is empty"),
         ('[\n{"role": "user",}\n]', [], "standard input:2:17: not JSON"),
         (b'[{"role": "user", "content": "\xe9"}]', [], "save the file as UTF-8"),
+        ('[{"role": "user", "content": NaN}]', [], "NaN is not a JSON number"),
         ("[" * 100_000, [], "nested too deeply"),
         (lines([user("Hi"), {"content": "Hi"}]), [], "line 2 has no role"),
         (lines([history(1), [{"content": "Hi"}]]), [], "line 2: messages[0].role"),

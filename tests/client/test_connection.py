@@ -1,3 +1,4 @@
+import asyncio
 import os
 import signal
 import threading
@@ -6,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 
-from callprep import CallprepError, Client
+from callprep import AsyncClient, CallprepError, Client
 from callprep._connection import Connection
 from tests.client.conftest import Scripted
 from tests.client.samples import history, step, user
@@ -63,6 +64,13 @@ def test_a_closed_client_says_so(connect, address):
     for prune in (client.prune_messages, run.prune):
         with pytest.raises(CallprepError, match="closed"):
             prune(HELLO)
+
+
+def test_an_async_client_in_a_second_event_loop_says_what_to_do(address):
+    client = AsyncClient(address)
+    asyncio.run(client.prune_messages(HELLO))
+    with pytest.raises(CallprepError, match="each event loop"):
+        asyncio.run(client.prune_messages(HELLO))
 
 
 def test_addresses_take_turns_and_one_that_is_down_is_passed_over(connect, scripted):

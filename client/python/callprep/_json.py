@@ -136,7 +136,7 @@ def encode(value: Any, path: str) -> bytes:
     except RecursionError:
         message = f"{path or 'request'}: is nested too deeply, or holds itself"
         raise failure("INVALID_ARGUMENT", message, "LIMIT_EXCEEDED", what="levels") from None
-    except (TypeError, ValueError, msgspec.EncodeError) as error:
+    except Exception as error:  # Making a schema from the caller's class may raise anything.
         problem = str(error)
     for child_path, child in _children(value, path):
         encode(child, child_path)
@@ -147,5 +147,5 @@ def encode_each(messages: Sequence[Any]) -> list[bytes]:
     """Each message as JSON."""
     try:
         return list(map(_encode, messages))
-    except (TypeError, ValueError, RecursionError, msgspec.EncodeError):
+    except Exception:
         return [encode(message, path) for path, message in _children(messages, "messages")]

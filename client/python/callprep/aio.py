@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self, TypeVar, Unpack
 
 import grpc
@@ -44,6 +44,18 @@ async def _run(steps: Steps[_T]) -> _T:
     except StopIteration as stop:
         result: _T = stop.value
         return result
+
+
+class _LoopTransport(Transport):
+    """Channels belong to the loop that opened them, and hang or crash in another."""
+
+    _loop: asyncio.AbstractEventLoop | None = None
+
+    def retrying(self, attempt: Callable[[Replica, float], Steps[_T]]) -> Steps[_T]:
+        self._loop = self._loop or asyncio.get_running_loop()
+        if self._loop is not asyncio.get_running_loop():
+            raise failure("FAILED_PRECONDITION", "make an AsyncClient for each event loop")
+        return super().retrying(attempt)
 
 
 def _cancel(loop: asyncio.AbstractEventLoop, call: Any) -> None:
@@ -105,7 +117,9 @@ class AsyncClient:
     def __init__(
         self, address: str | Sequence[str] = DEFAULT_ADDRESS, **settings: Unpack[Settings]
     ) -> None:
-        self._transport = Transport(Connection(address, settings), grpc.aio, asyncio.sleep, _Stream)
+        self._transport = _LoopTransport(
+            Connection(address, settings), grpc.aio, asyncio.sleep, _Stream
+        )
 
     async def prune_messages(
         self, messages: Iterable[_T], *, format: str = "ai-sdk", **options: Unpack[Options]

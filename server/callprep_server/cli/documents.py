@@ -10,8 +10,13 @@ from typing import NamedTuple
 
 from callprep_server.errors import Refusal
 
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a JSON number; write it as null or as a string")
+
+
 # Numbers are never needed, and Python refuses to convert very long ones.
-_scan = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
+_scan = json.JSONDecoder(parse_int=len, parse_float=len, parse_constant=_refuse_constant).raw_decode
 _SPACE = re.compile(r"[ \t\r\n]*")
 _SPACE_OR_COMMA = re.compile(r"[ \t\r\n,]*")
 
@@ -62,6 +67,8 @@ def read(data: bytes, source: str) -> list[History]:
     except json.JSONDecodeError as error:
         place = f"{source}:{error.lineno}:{error.colno}"
         raise Refusal("MALFORMED", f"{place}: not JSON: {error.msg.removesuffix(' at')}") from None
+    except ValueError as error:
+        raise Refusal("MALFORMED", f"{source}: {error}") from None
     except RecursionError:
         raise Refusal("LIMIT_EXCEEDED", f"{source}: the JSON is nested too deeply") from None
 
