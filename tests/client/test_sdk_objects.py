@@ -105,7 +105,7 @@ def test_all_that_geminis_config_adds_to_a_request_is_counted(client):
 
     def tokens(**config):
         body = {"contents": "Hi", "config": types.GenerateContentConfig(**config)}
-        result = client.prune_request(body, format="gemini", model="google:gemini-2.5-flash")
+        result = client.prune_request(body, format="gemini", model="google:gemini-3.8-flash")
         assert result.request["config"] is body["config"]
         return result.report.tokens_before
 
