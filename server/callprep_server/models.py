@@ -7,10 +7,11 @@ camelCase, a field that ends in `_json` holds JSON text, and a message of `value
 import base64
 from bisect import bisect
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import msgspec
-from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from callprep.models import KIND_NAMES, KINDS
@@ -94,10 +95,10 @@ def list_models(registry: Registry, request: pb.ListModelsRequest) -> pb.ListMod
     )
 
 
-def _kind(number: int) -> str:
+def _kind(number: pb.ModelKind.ValueType) -> str:
     if number and number not in KIND_NAMES:
         raise invalid("kind", f"{number} is not a ModelKind")
-    return next((name for name, each in KINDS.items() if each == number), "")
+    return KIND_NAMES.get(number, "")
 
 
 def _overrides(request: pb.ResolveModelRequest, kind: str) -> Mapping[str, Any]:
@@ -124,6 +125,7 @@ def _middleware(entry: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _listed(model: Listed, asked: str) -> pb.ListedModel:
+    facts = _fields(pb.ModelFacts.DESCRIPTOR, model.facts)
     return pb.ListedModel(
         id=model.id,
         kind=KINDS[asked or model.kind],
@@ -131,9 +133,7 @@ def _listed(model: Listed, asked: str) -> pb.ListedModel:
         provider=model.route.endpoint.name,
         model_id=model.route.model_id,
         description=model.description,
-        facts=pb.ModelFacts(**_fields(pb.ModelFacts.DESCRIPTOR, model.facts))
-        if model.facts
-        else None,
+        facts=pb.ModelFacts(**facts) if facts else None,
     )
 
 
@@ -148,22 +148,31 @@ def _position(token: str) -> tuple[bool, str, str]:
         raise invalid("pageToken", "is not the next_page_token of an earlier answer") from None
 
 
+def _holds_json(field: FieldDescriptor) -> bool:
+    return field.type == field.TYPE_STRING and field.name.endswith("_json")
+
+
 def _key(field: FieldDescriptor) -> str:
-    return field.camelcase_name.removesuffix("Json")
+    return field.camelcase_name.removesuffix("Json" if _holds_json(field) else "")
 
 
-def _fields(descriptor: Descriptor, value: Any) -> dict[str, Any]:
+@cache
+def _keys(descriptor: Any) -> list[tuple[str, FieldDescriptor]]:
+    return [(_key(field), field) for field in descriptor.fields]
+
+
+def _fields(descriptor: Any, value: Any) -> dict[str, Any]:
     """The keywords that build a message from a value in the SDK's spelling, less its nulls."""
     if isinstance(value, list):
         value = {"values": value}
     fields: dict[str, Any] = {}
-    for field in descriptor.fields:
-        item, inner = value.get(_key(field)), field.message_type
-        if item is None:
+    for key, field in _keys(descriptor):
+        if (item := value.get(key)) is None:
             continue
-        if field.name.endswith("_json"):
+        inner = field.message_type
+        if _holds_json(field):
             item = msgspec.json.encode(item).decode()
-        elif field.name == "headers":
+        elif key == "headers":
             item = {name: text for name, text in item.items() if text is not None}
         elif inner and field.is_repeated:
             item = [_fields(inner, each) for each in item]
@@ -181,7 +190,7 @@ def _value(message: Message, path: Where) -> Any:
     value = {}
     for field, item in message.ListFields():
         key = _key(field)
-        if field.name.endswith("_json"):
+        if _holds_json(field):
             value[key] = _parse(item, (*path, key))
         elif field.name == "headers":
             value[key] = dict(sorted(item.items()))

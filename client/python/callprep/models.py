@@ -100,10 +100,10 @@ def list_request(
     if page_size is not None and not (type(page_size) is int and 0 < page_size < 2**32):
         raise OptionError("pageSize", "must be a whole number of at least 1")
     return pb.ListModelsRequest(
-        provider=None if provider is None else valid_text("provider", provider),
-        kind=None if kind is None else choice("kind", kind, KINDS),
-        capability=None if capability is None else valid_text("capability", capability),
-        page_size=page_size,
+        provider="" if provider is None else valid_text("provider", provider),
+        kind=pb.MODEL_KIND_UNSPECIFIED if kind is None else choice("kind", kind, KINDS),
+        capability="" if capability is None else valid_text("capability", capability),
+        page_size=page_size or 0,
         page_token=valid_text("pageToken", page_token),
     )
 

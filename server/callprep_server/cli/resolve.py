@@ -37,7 +37,8 @@ def run(args: argparse.Namespace) -> int:
     with backend.connect(args) as service:
         response = service.call("ResolveModel", request)
     model = ResolvedModel.from_proto(response)
-    answer = as_json(response) | {"settings": model.settings}
+    answer = as_json(response)
+    answer["settings"] = model.settings
     del answer["settingsJson"]
     if model.instructions:
         answer["instructions"] = model.instructions

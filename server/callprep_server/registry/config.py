@@ -36,6 +36,8 @@ def check_name(text: str) -> None:
         raise Wrong(f"must have 1 to {MAX_ID_LENGTH:,} characters")
     if not text.isprintable():
         raise Wrong("must hold no control or invisible characters")
+    if credentials.in_text(text):
+        raise Wrong("must not be a credential")
 
 
 def policy(prune: Mapping[str, Any]) -> PruneOptions:
@@ -57,7 +59,7 @@ def _check_prune(prune: dict[str, Any], path: Where, problems: Problems) -> None
 
 def _check_url(text: str) -> None:
     if "@" in text.partition("?")[0] and ":" in text.partition("@")[0].partition("//")[2]:
-        raise Wrong(f"holds a credential; {credentials.ADVICE}")
+        raise Wrong(credentials.REFUSED)
     if "${" in text:
         raise Wrong("must be written out: variables are not expanded")
     try:
@@ -250,7 +252,10 @@ ENDPOINT_KEYS: dict[str, tuple[Shape, str]] = {
     "api": (Choice(tuple(DIALECT_KINDS)), "The endpoint's dialect."),
     "baseUrl": (Text(_check_url), "The endpoint's URL, without credentials."),
     "apiKeyEnv": (Text(_check_variable), "The variable from which callers read the key."),
-    "kinds": (ListOf(Choice(KINDS)), "What the endpoint offers. Default: as its dialect does."),
+    "kinds": (
+        ListOf(Choice((*KINDS, *SYNONYMS))),
+        "What the endpoint offers. Default: as its dialect does.",
+    ),
     "catalogProvider": (
         Choice(tuple(BUILT_IN)),
         "The built-in provider whose catalog rows describe the endpoint's models.",

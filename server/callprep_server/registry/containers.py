@@ -24,6 +24,8 @@ from callprep_server.registry.shapes import (
 )
 from callprep_server.registry.wording import Where, quoted, suggest
 
+_TEXT = Text()
+
 
 @dataclass(frozen=True)
 class JsonObject(Shape):
@@ -35,27 +37,32 @@ class JsonObject(Shape):
     options: bool = False
 
     def convert(self, value: Any, path: Where, problems: Problems) -> Any:
-        return self._any(_mapping(value), path, problems)
+        return self._any(_mapping(value), path, problems, secret=False, headers=False)
 
-    def _any(self, value: Any, path: Where, problems: Problems) -> Any:
+    def _any(self, value: Any, path: Where, problems: Problems, secret: bool, headers: bool) -> Any:
+        """`secret`: the value's name marks a credential. `headers`: its keys are HTTP headers."""
         if len(path) > MAX_DEPTH:
             raise Wrong(f"is nested more than {MAX_DEPTH} levels deep")
         if isinstance(value, dict):
-            return {
-                key: self._any(each, (*path, key), problems)
-                for key, each in _entries(value, path, problems)
-            }
+            found = {}
+            for key, each in _entries(value, path, problems):
+                marks = self.options and credentials.is_secret_name(key, headers)
+                found[key] = self._any(
+                    each, (*path, key), problems, marks, "headers" in key.lower()
+                )
+            return found
         if isinstance(value, list):
-            return [self._any(each, (*path, at), problems) for at, each in enumerate(value)]
+            return [
+                self._any(each, (*path, at), problems, secret, headers)
+                for at, each in enumerate(value)
+            ]
         value = meaning_of(value)
-        if not isinstance(value, str):
+        if not isinstance(value, str) or not value:
             return value
-        *_, outer, name = (step for step in path if isinstance(step, str))
-        is_secret = credentials.in_header if "headers" in outer.lower() else credentials.in_option
-        if self.options and is_secret(name, value):
-            problems.append((path, f"is a credential; {credentials.ADVICE}"))
+        if secret or (headers and credentials.is_bearer(value)):
+            problems.append((path, credentials.REFUSED))
             return None
-        return Text().read(value, path, problems)
+        return _TEXT.read(value, path, problems)
 
     def schema(self, definitions: Schema) -> Schema:
         return {"type": "object"}
@@ -176,11 +183,11 @@ class Record(Shape):
                 record[key] = self.keys[key][0].read(value, (*path, typed), problems)
             elif self.nullable and key not in self.required and not is_blank(value):
                 record[key] = None
-        return record
+        return {key: record[key] for key in self.keys if key in record}
 
     def _unknown(self, typed: str, problems_so_far: int) -> str:
-        if credentials.in_option(typed, "a value"):
-            return f"would be a credential; {credentials.ADVICE}"
+        if credentials.is_secret_name(typed):
+            return credentials.REFUSED
         homes = [
             key
             for key, (shape, _) in self.keys.items()
@@ -246,7 +253,7 @@ def _mapping(value: Any) -> dict[str, Any]:
 def _entries(mapping: dict[str, Any], path: Where, problems: Problems) -> Iterator[tuple[str, Any]]:
     for key, value in mapping.items():
         if credentials.in_text(key):
-            problems.append(((*path, key), f"is a credential; {credentials.ADVICE}"))
+            problems.append(((*path, key), credentials.REFUSED))
         else:
             yield key, value
 

@@ -6,7 +6,7 @@ A credential is known by its shape, wherever it stands, or by the name that it i
 import re
 from urllib.parse import parse_qsl
 
-ADVICE = "callprep never holds one: name its variable in apiKeyEnv, or let callers add it"
+REFUSED = "holds a credential. Name its variable in apiKeyEnv, or add it where the call is made"
 
 _KEY = re.compile(
     r"(?<![\w-])(?:"
@@ -17,10 +17,10 @@ _KEY = re.compile(
     re.ASCII,
 )
 _URL = re.compile(r"https?://([^\s/?#]*)[^\s?#]*(?:[?#](\S*))?", re.IGNORECASE)
-_SCHEME = re.compile(r"\s*bearer\s", re.IGNORECASE)
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_RANDOM_WORD = re.compile(r"(?=[A-Za-z]*[0-9])[A-Za-z0-9]{20,}")
+_RANDOM_WORD = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*[0-9])[A-Za-z0-9]{20,}")
 # Names are matched in lower case, without punctuation.
+_NOT_LETTERS = re.compile(r"[^a-z]")
 _OPTION = re.compile(
     r"(?:authorization|cookie|password|passwd|secret|credentials?"
     r"|(?:api|access|secret|private|subscription|auth)key(?:id)?"
@@ -35,16 +35,17 @@ def in_text(text: str) -> bool:
     return bool(_KEY.search(text)) or any(map(_in_url, _URL.finditer(text)))
 
 
-def in_option(name: str, value: str) -> bool:
-    """Whether an option's name or scheme marks its value as a credential."""
-    return bool(value and (_OPTION.search(_letters(name)) or _SCHEME.match(value)))
+def is_secret_name(name: str, header: bool = False) -> bool:
+    """Whether a name marks its value as a credential. In a header or a URL, most keys do."""
+    letters = _NOT_LETTERS.sub("", name.lower())
+    if header and _HEADER.search(letters) and not _HARMLESS_HEADER.search(letters):
+        return True
+    return bool(_OPTION.search(letters))
 
 
-def in_header(name: str, value: str) -> bool:
-    """Like `in_option`, for headers and URL parameters, where any key or token is suspect."""
-    letters = _letters(name)
-    suspect = _HEADER.search(letters) and not _HARMLESS_HEADER.search(letters)
-    return bool(value and suspect) or in_option(name, value)
+def is_bearer(value: str) -> bool:
+    """Whether a header's value is a bearer token."""
+    return value.lstrip()[:7].lower() == "bearer "
 
 
 def is_variable_name(text: str) -> bool:
@@ -58,9 +59,11 @@ def redact(text: str) -> str:
     return _KEY.sub("[credential]", text)
 
 
+def mask(text: str) -> str:
+    """`text` without long runs of letters and digits, which may be a key of an unknown shape."""
+    return _RANDOM_WORD.sub("[...]", text)
+
+
 def _in_url(url: re.Match[str]) -> bool:
-    return "@" in url[1] or any(in_header(*pair) for pair in parse_qsl(url[2] or ""))
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[^a-z]", "", name.lower())
+    names = dict(parse_qsl(url[2] or ""))
+    return "@" in url[1] or any(is_secret_name(name, header=True) for name in names)

@@ -11,13 +11,18 @@ from typing import Any
 
 import yaml
 
-from callprep_server.registry.shapes import MAX_DEPTH, Plain, fold
+from callprep_server.registry.shapes import MAX_DEPTH, Plain, fold, is_blank
 from callprep_server.registry.wording import Where, quoted
 
 MAX_VALUES = 2_000_000
 MAX_CHARACTERS = 64_000_000
 
 _STANDARD_TAG = re.compile(r"tag:yaml\.org,2002:(map|seq|str|int|float|bool|null)")
+_HINTS = (  # Causes that are hard to see, or that the parser's words do not name.
+    (b"```", "Remove the Markdown fence"),
+    ("\N{NO-BREAK SPACE}".encode(), "Replace the no-break space with a plain one"),
+    (b"\t", "Indent YAML with spaces, not tabs"),
+)
 _JSON_ESCAPE = re.compile(rb"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 
 
@@ -45,6 +50,7 @@ class _Node:
     characters: int = 0
     depth: int = 0
     anchor: str | None = None
+    flow: bool = False  # Whether it stands in braces or brackets.
     key: "_Node | None" = None  # In an open mapping, the key that waits for its value.
     merged: list[_Mapping] = field(default_factory=list)
 
@@ -65,7 +71,10 @@ class Document:
             context = ""
             if error.context and error.context_mark:
                 context = f" ({error.context}, from line {error.context_mark.line + 1})"
-            raise Unreadable(line, f"not valid YAML or JSON: {error.problem}{context}") from None
+            text = b"".join(source.splitlines()[max(line - 2, 0) : line])
+            hint = next((f". {hint}" for sign, hint in _HINTS if sign in text), "")
+            problem = f"not valid YAML or JSON: {error.problem}{context}{hint}"
+            raise Unreadable(line, problem) from None
         except yaml.reader.ReaderError as error:
             line = source.count(b"\n", 0, error.position) + 1
             raise Unreadable(line, f"not plain text in UTF-8: {error.reason}") from None
@@ -87,7 +96,7 @@ class Document:
         tag = getattr(event, "tag", None)
         value: Any
         if tag and not _STANDARD_TAG.fullmatch(tag):
-            raise Unreadable(line, f"the YAML tag {quoted(tag)} is not supported")
+            raise Unreadable(line, "YAML tags are not supported; put text with a ! in quotes")
         if isinstance(event, yaml.ScalarEvent):
             is_text = tag.endswith(":str") if tag else bool(event.style)
             value = event.value if is_text else Plain(event.value)
@@ -95,7 +104,9 @@ class Document:
         elif isinstance(event, yaml.CollectionStartEvent):
             value = _Mapping() if isinstance(event, yaml.MappingStartEvent) else _Sequence()
             value.lines = {}
-            self._open.append(_Node(value, line, depth=1, anchor=event.anchor))
+            self._open.append(
+                _Node(value, line, depth=1, anchor=event.anchor, flow=bool(event.flow_style))
+            )
             _check_depth(len(self._open), line)
         elif isinstance(event, yaml.CollectionEndEvent):
             node = self._open.pop()
@@ -106,15 +117,14 @@ class Document:
             self._place(node, node.line)
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                name = quoted(str(event.anchor))
-                raise Unreadable(line, f"no anchor {name} is complete before this line")
+                raise Unreadable(line, "no anchor of that name is complete before this line")
             self._place(self._anchors[event.anchor], line)
 
     def _place(self, node: _Node, line: int) -> None:
         if node.anchor:
             self._anchors[node.anchor] = node
         if not self._open:
-            if isinstance(node.value, Plain) and not node.value:
+            if is_blank(node.value):
                 return
             if self.root is not None:
                 raise Unreadable(line, "a second YAML document starts here; a config has one")
@@ -144,6 +154,8 @@ class Document:
             if not all(isinstance(each, _Mapping) for each in sources):
                 raise Unreadable(line, "<< takes a mapping, or a list of mappings")
             parent.merged += sources
+        elif parent.flow and ":" in key and is_blank(value):
+            self.problems.append((line, "a key has no value; put a space after its colon"))
         elif key in parent.value:
             first = parent.value.lines[key]
             self.problems.append((line, f"duplicate key {quoted(key)}, first on line {first}"))

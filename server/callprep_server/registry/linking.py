@@ -10,7 +10,13 @@ from typing import Any
 
 from callprep_server.registry.catalog import Catalog
 from callprep_server.registry.config import ENDPOINT_KEYS, MODEL, TABLES, check_name
-from callprep_server.registry.providers import BUILT_IN, DIALECT_KINDS, UPLOAD_KINDS, Endpoint
+from callprep_server.registry.providers import (
+    BUILT_IN,
+    DIALECT_KINDS,
+    SYNONYMS,
+    UPLOAD_KINDS,
+    Endpoint,
+)
 from callprep_server.registry.registry import Registry
 from callprep_server.registry.routing import (
     Alias,
@@ -100,14 +106,15 @@ class Linker:
                     self.problems.append(
                         (("providers", name), f'is an endpoint, so it needs "{key}"')
                     )
-            kinds = DIALECT_KINDS[entry.get("api") or "openai-chat"]
-            base = Endpoint(name, "", "", "", frozenset(kinds))
+            usual = DIALECT_KINDS[entry.get("api") or "openai-chat"]
+            base = Endpoint(name, "", "", "", frozenset(usual))
+        kinds = base.kinds if entry.get("kinds") is None else entry["kinds"]
         return replace(
             base,
             api=entry.get("api") or base.api,
             base_url=(entry.get("baseUrl") or base.base_url).rstrip("/"),
             api_key_env=entry.get("apiKeyEnv") or base.api_key_env,
-            kinds=base.kinds if entry.get("kinds") is None else frozenset(entry["kinds"]),
+            kinds=frozenset(SYNONYMS.get(kind, kind) for kind in kinds),
             catalog_provider=entry.get("catalogProvider") or base.catalog_provider,
         )
 
@@ -240,7 +247,7 @@ class Linker:
 
     def _dangles(self, where: Where, provider_id: str) -> None:
         reason = self._router.explain(NoProvider(provider_id), "", self._may_suggest)
-        self.problems.append((where, f"dangles: {reason}"))
+        self.problems.append((where, f"is wrong: {reason}"))
 
     def _is_name(self, name: str, where: Where) -> bool:
         try:

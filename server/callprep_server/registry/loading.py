@@ -12,9 +12,10 @@ from callprep_server.registry.config import CONFIG
 from callprep_server.registry.linking import Linker
 from callprep_server.registry.registry import Registry
 from callprep_server.registry.shapes import Problems
-from callprep_server.registry.wording import clip, dotted, printable, quoted
+from callprep_server.registry.wording import Where, clip, dotted, printable, quoted
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
+MAX_LISTED = 10_000
 
 Content = bytes | str
 """A file's bytes, or why it cannot be read."""
@@ -60,15 +61,11 @@ def load(path: Path | None, read: Callable[[Path], Content] = read) -> Registry:
         raise ConfigError([f"{file}:1: the file {fault}. The least config is: providers: {{}}"])
 
     def report(found: Problems, *others: tuple[int, str], label: str = "") -> list[str]:
-        lines = [
-            (
-                document.line(at),
-                f"{dotted(at[1:] if at[:1] == ('providers',) and at[1:] else at)} {text}",
-            )
-            for at, text in found
-        ]
+        lines = [(document.line(at), f"{_subject(at)} {text}") for at, text in found[:MAX_LISTED]]
         ordered = sorted([*others, *lines], key=lambda each: each[0])
-        return [f"{file}:{line}: {label}{text}" for line, text in ordered]
+        unlisted = len(found) - MAX_LISTED
+        rest = [f"{file}: {label}and {unlisted:,} more"] if unlisted > 0 else []
+        return [f"{file}:{line}: {label}{text}" for line, text in ordered] + rest
 
     problems: Problems = []
     config = CONFIG.convert(document.root, (), problems)
@@ -84,6 +81,10 @@ def load(path: Path | None, read: Callable[[Path], Content] = read) -> Registry:
         raise ConfigError(report(problems, *document.problems))
     linker.registry.warnings += report(linker.warnings, label="warning: ")
     return linker.registry
+
+
+def _subject(at: Where) -> str:
+    return dotted(at[1:] if len(at) > 1 and at[0] == "providers" else at)
 
 
 def _newer_catalog(content: Content) -> Catalog:

@@ -96,8 +96,11 @@ class Registry:
         """The whole route that starts with `hop`."""
         if isinstance(hop.end, Alias):
             return self.routes[hop.end]._replace(hop=hop)
-        model = self.router.join(hop.end.name, hop.name.removeprefix("models/"))
-        return Route(hop, hop.end, hop.name, self._models.get(model) or {})
+        ids = (
+            self.router.join(hop.end.name, name)
+            for name in (hop.name, hop.name.removeprefix("models/"))
+        )
+        return Route(hop, hop.end, hop.name, next(filter(None, map(self._models.get, ids)), {}))
 
     def row(self, route: Route) -> Row | None:
         """The catalog's row for the model at the end of a route, of whichever kind."""

@@ -30,8 +30,10 @@ def _check_headers(headers: dict[str, Any], path: Where, problems: Problems) -> 
             problems.append((path, "holds a name that no HTTP header can have"))
         elif (first := spellings.setdefault(name.lower(), name)) != name:
             problems.append(((*path, name), f"repeats the header {quoted(first)}"))
-        elif value and credentials.in_header(name, value):
-            problems.append(((*path, name), f"is a credential; {credentials.ADVICE}"))
+        elif value and (
+            credentials.is_secret_name(name, header=True) or credentials.is_bearer(value)
+        ):
+            problems.append(((*path, name), credentials.REFUSED))
         elif value and _CONTROL.search(value):
             problems.append(((*path, name), "must be one line, with no control characters"))
 

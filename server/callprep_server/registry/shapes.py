@@ -65,6 +65,10 @@ def meaning_of(value: Any) -> Any:
     return _BOOLEANS.get(value.lower(), str(value))
 
 
+def _unquoted(value: object) -> str:
+    return ", without quotes" if type(value) is str else ""
+
+
 class Wrong(Exception):
     """A value that does not have its shape. The argument says what it must be."""
 
@@ -99,7 +103,7 @@ class Text(Shape):
         if not isinstance(value, str) or is_null(value):
             raise Wrong("must be text")
         if credentials.in_text(value):
-            raise Wrong(f"holds a credential; {credentials.ADVICE}")
+            raise Wrong(credentials.REFUSED)
         if self.check:
             self.check(value)
         return str(value)
@@ -114,7 +118,7 @@ class Flag(Shape):
     def convert(self, value: Any, path: Where, problems: Problems) -> bool:
         flag = _SWITCHES.get(value.lower()) if isinstance(value, Plain) else value
         if not isinstance(flag, bool):
-            raise Wrong("must be true or false")
+            raise Wrong(f"must be true or false{_unquoted(value)}")
         return flag
 
     def schema(self, definitions: Schema) -> Schema:
@@ -134,7 +138,7 @@ class Number(Shape):
         fits = type(number) in (int, float) and least <= number <= most
         if not fits or (self.whole and number % 1):
             within = f" from {least:,} to {most:,}" if self.bounds else ""
-            raise Wrong(f"must be a {'whole ' * self.whole}number{within}")
+            raise Wrong(f"must be a {'whole ' * self.whole}number{within}{_unquoted(value)}")
         result: float = int(number) if self.whole else number
         return result
 

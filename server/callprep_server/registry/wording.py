@@ -3,17 +3,18 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from callprep_server.registry.credentials import redact
+from callprep_server.registry.credentials import mask, redact
 
 Where = tuple[str | int, ...]
 """Where a value stands, as keys and indexes from the top."""
 
 _LONGEST_NAME = 100
+_LONGEST_TEXT = 4096
 
 
 def clip(text: str, size: int = 120) -> str:
     """`text` without credentials, cut to about `size` bytes of UTF-8."""
-    encoded = redact(text[:4096]).encode(errors="replace")
+    encoded = redact(text[:_LONGEST_TEXT]).encode(errors="replace")
     return encoded[:size].decode(errors="ignore") + ("..." if len(encoded) > size else "")
 
 
@@ -22,15 +23,19 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
+def _shown(name: str) -> str:
+    return clip(printable(mask(redact(name[:_LONGEST_TEXT]))))
+
+
 def quoted(text: str) -> str:
     """A name, fit for a message."""
-    return f'"{clip(printable(text[:4096]))}"'
+    return f'"{_shown(text)}"'
 
 
 def dotted(path: Where) -> str:
     """A path as it is written in messages, such as `settings.tools[0].name`."""
-    steps = (f"[{step}]" if isinstance(step, int) else f".{clip(step)}" for step in path)
-    return clip(printable("".join(steps).removeprefix(".")), 300)
+    steps = (f"[{step}]" if isinstance(step, int) else f".{_shown(step)}" for step in path)
+    return clip("".join(steps).removeprefix("."), 300)
 
 
 def closest(name: str, known: Iterable[str]) -> list[str]:

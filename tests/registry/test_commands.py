@@ -1,0 +1,67 @@
+import json
+
+import pytest
+
+from callprep.models import KINDS
+from callprep_server.cli import build_parser, main
+from tests.registry.configs import EXAMPLE
+from tests.support.serving import serving
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*words):
+        return main(list(map(str, words))), *capsys.readouterr()
+
+    return run
+
+
+def test_resolve_prints_the_answer_as_json(run):
+    status, out, _ = run("resolve", "team:chat", "--config", EXAMPLE, "--settings", '{"topP":null}')
+    answer = json.loads(out)
+    assert (status, answer["provider"], answer["kind"]) == (0, "anthropic", "language")
+    assert answer["settings"] == {"maxOutputTokens": 4096, "topP": None}
+    assert answer["instructions"][0]["role"] == "system"
+    assert answer["path"][0] == {"id": "team:chat", "outcome": "alias"}
+
+
+def test_a_miss_is_one_message_on_standard_error(run):
+    status, out, err = run("resolve", "opnai:gpt-5")
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert 'Did you mean "openai"?' in err
+
+
+def test_the_help_names_every_kind():
+    text = build_parser(["resolve"])[1]["resolve"].format_help()
+    assert [kind for kind in KINDS if kind not in text] == []
+
+
+def test_models_draws_a_table(run):
+    _, out, _ = run("models", "--config", EXAMPLE, "--aliases", "--kind", "embedding")
+    heading, small, _ = out.splitlines()
+    assert heading.split()[:3] == ["ID", "KIND", "INPUT"]
+    assert small.split()[:4] == ["my-openai:small", "embedding", "8,191", "0.02"]
+
+
+def test_a_server_answers_as_the_command_does_by_itself(run):
+    with serving("--config", EXAMPLE) as server:
+        for words in (["resolve", "team:search", "--kind", "embedding"], ["models", "--json"]):
+            local = run(*words, "--config", EXAMPLE)
+            assert local == run(*words, "--server", server.address)
+            assert local[0] == 0
+    assert local[1].count("\n") > 2000
+
+
+def test_check_warns_and_fails_on_warnings_only_if_strict(run):
+    status, out, err = run("check", EXAMPLE)
+    assert (status, out[:14]) == (0, "ok: 15 aliases")
+    assert "deprecated" in err
+    assert run("check", EXAMPLE, "--strict") == (1, "", err)
+
+
+def test_check_starts_each_problem_with_file_and_line(run, tmp_path):
+    path = tmp_path / "bad.yaml"
+    path.write_text("a: 1\nb: 2")
+    status, out, err = run("check", path)
+    assert (status, out) == (1, "")
+    assert [line.split()[0] for line in err.splitlines()] == [f"{path}:1:", f"{path}:2:"]
