@@ -12,6 +12,7 @@ from callprep_server.formats.base import (
     Request,
     count,
     marker_at,
+    note_marker,
     pointer,
     required,
 )
@@ -118,7 +119,7 @@ class Anthropic(JsonFormat):
         for index, block in enumerate(content):
             part = self._block(message, ("content", index), block, text)
             if block.cache_control:
-                part.marker = marker_at(block.cache_control, "cache_control")
+                note_marker(part, marker_at(block.cache_control, "cache_control"))
             if part.kind == RESULT and role == USER:
                 message.flags |= MISORDERED if results < index else 0
                 results += 1
@@ -171,7 +172,7 @@ class Anthropic(JsonFormat):
         if content and memoryview(content)[0] == ord("["):
             for index, block in enumerate(jsontext.value(content)):
                 marker = marker_at(dig(block, "cache_control"), "content", index, "cache_control")
-                part.marker = marker or part.marker
+                note_marker(part, marker)
                 if dig(block, "type") == "tool_reference":
                     part.flags |= LOADS
                 if self.meter:

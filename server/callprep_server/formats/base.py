@@ -190,7 +190,8 @@ class JsonFormat(Format):
         elif edit.action == pb.ACTION_ADD_CACHE_MARKER:
             self.mark(editor, part, edit.value)
         elif edit.action == pb.ACTION_REMOVE_CACHE_MARKER:
-            editor.remove((*part.slot, *edit.value.path))
+            for each in (*edit.value.earlier, edit.value):
+                editor.remove((*part.slot, *each.path))
         else:
             if part.kind == MEDIA:
                 editor.put(part.slot, self.text_block(edit.value))
@@ -266,3 +267,11 @@ def count(found: Any) -> int | None:
 def marker_at(found: Any, *path: str | int) -> Marker | None:
     """The cache marker whose value was found at `path`."""
     return Marker(path, jsontext.encode(found)) if type(found) is dict else None
+
+
+def note_marker(part: Part, marker: Marker | None) -> None:
+    """Note one more cache marker of a part, which may have some on the blocks within it too."""
+    if marker and (known := part.marker):
+        known.earlier.append(Marker(known.path, known.value))
+        marker = Marker(marker.path, marker.value, known.earlier)
+    part.marker = marker or part.marker

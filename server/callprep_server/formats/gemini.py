@@ -34,6 +34,7 @@ from callprep_server.pruning.outline import (
     Part,
 )
 from callprep_server.tokens.meter import Meter
+from callprep_server.wording import PLACEHOLDER
 
 _ROLES = {"user": USER, "model": ASSISTANT, "function": USER, "tool": USER, "": USER}
 _WRAPPERS = ("output", "result", "content", "error")
@@ -199,7 +200,10 @@ class Gemini(JsonFormat):
     def output_texts(self, text: Any) -> list[str]:
         parts = jsontext.decode(text, _CONTENT).parts or [jsontext.decode(text, _PART)]
         responses = [part.functionResponse or part.function_response for part in parts]
-        return [_text_of(response) if response else "" for response in responses]
+        return [
+            "\n".join([_text_of(each), *[PLACEHOLDER] * len(objects(each.parts))]) if each else ""
+            for each in responses
+        ]
 
     def text_block(self, text: str) -> dict[str, Any]:
         return {"text": text}

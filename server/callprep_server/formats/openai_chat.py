@@ -12,6 +12,7 @@ from callprep_server.formats.base import (
     Request,
     count,
     marker_at,
+    note_marker,
     required,
 )
 from callprep_server.formats.editor import Editor
@@ -20,6 +21,7 @@ from callprep_server.pruning.outline import (
     ASSISTANT,
     BY_NAME,
     CALL,
+    HOLLOW,
     MEDIA,
     OTHER,
     REASONING,
@@ -132,6 +134,8 @@ class OpenAiChat(JsonFormat):
             parts += [self._block(("content", at), each, text) for at, each in enumerate(content)]
         if role == ASSISTANT:
             self._assistant_fields(found, parts)
+            if content is None and parts and parts[-1].kind == REASONING:
+                message.flags |= HOLLOW
         elif found.tool_calls:
             raise Misread(".tool_calls", "belongs to role assistant")
         if self.meter and found.name and parts:
@@ -198,8 +202,7 @@ class OpenAiChat(JsonFormat):
             part.flags |= UNMARKABLE
         elif not isinstance(content, str):
             for index, block in enumerate(content):
-                marker = marker_at(block.cache_control, "content", index, "cache_control")
-                part.marker = marker or part.marker
+                note_marker(part, marker_at(block.cache_control, "content", index, "cache_control"))
                 if meter and block.type == "text":
                     meter.code(part, string(block.text))
                 elif meter:

@@ -185,8 +185,10 @@ def move_cache_markers(messages: Sequence[Message], room: int, journal: Journal)
             journal.set(*target, "remark", message.marker)
             marked.append(target)
             target = None
-    for index, part in marked[: max(len(marked) - max(room, 0), 0)]:
-        journal.set(index, part, "remark", part.marker)
+    for index, part in reversed(marked):
+        room -= 1 + len(part.marker.earlier) if part.marker and not part.swap else 1
+        if room < 0:
+            journal.set(index, part, "remark", part.marker)
 
 
 def _links(message: Message) -> list[Link]:

@@ -1,7 +1,7 @@
 """Pair tool calls with their results and approvals, and mark what a provider would reject.
 
 A result belongs to the nearest earlier call with its id, because some servers reuse ids. Calls of
-one step that share an id, or have only a name, are answered in order. With a profile, an orphan is
+one message that share an id, or have only a name, are answered in order. With a profile, an orphan is
 marked gone, and a call that the conversation has moved past is marked for an added result.
 """
 
@@ -18,6 +18,7 @@ from callprep_server.pruning.outline import (
     CALL,
     EMPTY,
     FOLLOWER,
+    HOLLOW,
     HOSTED,
     LOADS,
     REASONING,
@@ -86,6 +87,8 @@ class Linker:
                     self._unlinked(index, part)
             if message.flags or not message.parts:
                 message.altered = True
+                for part in message.parts if message.flags & HOLLOW else ():
+                    self._repair(index, part, pb.CAUSE_EMPTY)
             if profile and role != ASSISTANT and role != TOOL:
                 self._end_step(index)
             previous = role
@@ -104,16 +107,25 @@ class Linker:
                 named = self._named[part.name] = deque()
             named.append(part)
         if part.id:
-            twin = self._calls.get(part.id)
-            if twin and twin.opened and not twin.answered and twin.last >= self._step:
-                self._twins.setdefault(part.id, deque()).append(link)
+            if twin := self._calls.get(part.id):
+                self._reuse(index, part.id, twin, link)
             else:
                 self._calls[part.id] = link
-                if twin:
-                    self._twins.pop(part.id, None)
         if self._profile and not part.flags & ASYNC:
             waiting = self._waiting_hosted if part.flags & HOSTED else self._waiting
             waiting[link] = (index, part)
+
+    def _reuse(self, index: int, call_id: str, twin: Link, link: Link) -> None:
+        """Decide which of two calls with one id gets the next result."""
+        waits = twin.opened and not twin.answered
+        if waits and twin.last == index:
+            self._twins.setdefault(call_id, deque()).append(link)
+            return
+        self._calls[call_id] = link
+        if waits and twin in self._waiting:
+            self._twins.setdefault(call_id, deque()).appendleft(twin)
+        else:
+            self._twins.pop(call_id, None)
 
     def _is_stale(self, link: Link | None) -> bool:
         return link is None or link.last < self._step
@@ -217,7 +229,7 @@ class Linker:
         if not (self._waiting or self._waiting_hosted):
             return
         self._move_past()
-        if message.role != USER or any(part.kind == RESULT for part in message.parts):
+        if message.role != USER or any(p.kind == RESULT and not p.gone for p in message.parts):
             return
         if self._profile and self._profile.answers_hosted_calls:
             for link, (at, call) in self._waiting_hosted.items():

@@ -50,6 +50,7 @@ KEEPS_ID: Final = 1 << 11  # Like a hosted call, it cannot be sent without its i
 # Flags of a message.
 PROTECTED: Final = 1 << 0  # A summary, a compaction or a setting: never dropped to fit.
 MISORDERED: Final = 1 << 1  # It has results behind other content, where they must come first.
+HOLLOW: Final = 1 << 2  # It has parts, but none that its API takes as content.
 
 
 class Marker(Struct, frozen=True, gc=False):
@@ -57,6 +58,7 @@ class Marker(Struct, frozen=True, gc=False):
 
     path: tuple[str | int, ...]
     value: bytes
+    earlier: "list[Marker]" = []  # The other markers of the same part.
 
 
 class Link(Struct, eq=False, gc=False):

@@ -60,7 +60,7 @@ class Meter:
             self._add(part, text, self.tariff.code)
 
     def reasoning(self, part: Part, text: str) -> None:
-        """Charge for reasoning. Its signature holds this text again, and is charged for the rest."""
+        """Charge for reasoning. Its signature holds this text again, and pays for the rest."""
         self._shown = (part, len(text))
         self.text(part, text)
 
