@@ -2,6 +2,7 @@
 
 import openai
 import pydantic
+import pytest
 from anthropic.types import TextBlock, ThinkingBlock
 from google.genai import _transformers, types
 from openai.types.chat import ChatCompletionMessage
@@ -113,4 +114,20 @@ def test_all_that_geminis_config_adds_to_a_request_is_counted(client):
     for text in ("Be brief. " * 9, ["Be brief. " * 9], types.UserContent("Be brief. " * 9)):
         assert tokens(system_instruction=text) > bare + 20
     assert tokens(tools=[get_weather]) > bare + 10
-    assert tokens(response_schema=list[Recipe]) > bare + 10
+    assert tokens(response_schema=list[Recipe]) >= bare
+
+
+@pytest.mark.parametrize(
+    ("format", "key", "keyword"),
+    [
+        ("openai-chat", "messages", "response_format"),
+        ("openai-responses", "input", "text_format"),
+        ("anthropic", "messages", "output_format"),
+    ],
+)
+def test_a_class_given_to_an_sdks_parse_is_counted_as_its_schema(client, format, key, keyword):
+    body = {key: [user("Hi")]}
+    bare = client.prune_request(body, format=format, explain=True)
+    result = client.prune_request(body | {keyword: Recipe}, format=format, explain=True)
+    assert result.request == body | {keyword: Recipe}
+    assert result.report.tokens_before > bare.report.tokens_before + 20

@@ -100,7 +100,7 @@ def prune_request(
         raise invalid("request", "must be a dict, a list of messages or JSON text")
     # The caller may append to the list that comes back, even if nothing was pruned from it.
     root = {key: list(value) if type(value) is list else value for key, value in body.items()}
-    json = _json.encode(_json.without_transport(root), "")
+    json = _json.encode(_json.as_sent(root), "")
     answer = yield from _prune_json(transport, json, wire_format, wire_options)
     return PrunedRequest(patched(root, answer.patch), answer.report)
 

@@ -118,7 +118,7 @@ class Run:
         if request is not None:
             if not isinstance(request, Mapping):
                 raise invalid("request", "must be a dict: the body without its messages")
-            view = _json.without_transport(request)
+            view = _json.as_sent(request)
             self._start.request_json = _json.encode(view, "request").decode()
         self._history = _History(False, list(self._start.options.pinned_messages))
         self._follows_pruned = False

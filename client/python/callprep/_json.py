@@ -95,14 +95,24 @@ def opened(value: Any) -> Any:
         return msgspec.to_builtins(value, builtin_types=(bytes,), enc_hook=_simplify)
 
 
-def without_transport(body: Any) -> Any:
-    """A body less the SDK arguments that the provider would not get in it."""
+def as_sent(body: Any) -> Any:
+    """The body that the provider would get from an SDK that is called with these keywords."""
     if not isinstance(body, Mapping):
         return body
     view = {key: value for key, value in body.items() if key not in _TRANSPORT}
+    # The SDKs' `parse` methods take a class, and put its schema in the body.
+    if isinstance(schema := view.get("response_format"), type):
+        view["response_format"] = {"type": "json_schema", "json_schema": {"schema": schema}}
+    for keyword, key in (("text_format", "text"), ("output_format", "output_config")):
+        if isinstance(schema := view.get(keyword), type):
+            del view[keyword]
+            view[key] = {
+                **(view.get(key) or {}),
+                "format": {"type": "json_schema", "schema": schema},
+            }
     config = view.get("config")
     if isinstance(config, Mapping) or hasattr(config, "__pydantic_fields_set__"):
-        view["config"] = without_transport(opened(config))
+        view["config"] = as_sent(opened(config))
     return view
 
 
