@@ -40,13 +40,14 @@ class JsonObject(Shape):
         return self._any(_mapping(value), path, problems, secret=False, headers=False)
 
     def _any(self, value: Any, path: Where, problems: Problems, secret: bool, headers: bool) -> Any:
-        """`secret`: the value's name marks a credential. `headers`: its keys are HTTP headers."""
+        """`secret`: the value is a credential if it is text. `headers`: its keys are HTTP headers."""
         if len(path) > MAX_DEPTH:
             raise Wrong(f"is nested more than {MAX_DEPTH} levels deep")
         if isinstance(value, dict):
             found = {}
             for key, each in _entries(value, path, problems):
                 marks = self.options and credentials.is_secret_name(key, headers)
+                marks |= headers and isinstance(each, str) and credentials.is_bearer(each)
                 found[key] = self._any(
                     each, (*path, key), problems, marks, "headers" in key.lower()
                 )
@@ -59,7 +60,7 @@ class JsonObject(Shape):
         value = meaning_of(value)
         if not isinstance(value, str) or not value:
             return value
-        if secret or (headers and credentials.is_bearer(value)):
+        if secret:
             problems.append((path, credentials.REFUSED))
             return None
         return _TEXT.read(value, path, problems)

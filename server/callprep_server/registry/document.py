@@ -19,9 +19,9 @@ MAX_CHARACTERS = 64_000_000
 
 _STANDARD_TAG = re.compile(r"tag:yaml\.org,2002:(map|seq|str|int|float|bool|null)")
 _HINTS = (  # Causes that are hard to see, or that the parser's words do not name.
-    (b"```", "Remove the Markdown fence"),
-    ("\N{NO-BREAK SPACE}".encode(), "Replace the no-break space with a plain one"),
-    (b"\t", "Indent YAML with spaces, not tabs"),
+    (re.compile(rb"^```", re.MULTILINE), "a Markdown fence"),
+    (re.compile(rb"(^ *|:)\xc2\xa0", re.MULTILINE), "a no-break space, not a plain one"),
+    (re.compile(rb"^ *\t", re.MULTILINE), "a tab, and YAML is indented with spaces"),
 )
 _JSON_ESCAPE = re.compile(rb"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 
@@ -71,9 +71,7 @@ class Document:
             context = ""
             if error.context and error.context_mark:
                 context = f" ({error.context}, from line {error.context_mark.line + 1})"
-            text = b"".join(source.splitlines()[max(line - 2, 0) : line])
-            hint = next((f". {hint}" for sign, hint in _HINTS if sign in text), "")
-            problem = f"not valid YAML or JSON: {error.problem}{context}{hint}"
+            problem = f"not valid YAML or JSON: {error.problem}{context}{_hint(source)}"
             raise Unreadable(line, problem) from None
         except yaml.reader.ReaderError as error:
             line = source.count(b"\n", 0, error.position) + 1
@@ -162,6 +160,14 @@ class Document:
         else:
             parent.value[str(key)] = value
             parent.value.lines[str(key)] = line
+
+
+def _hint(source: bytes) -> str:
+    for sign, cause in _HINTS:
+        if found := sign.search(source):
+            line = source.count(b"\n", 0, found.start()) + 1
+            return f". Line {line} has {cause}"
+    return ""
 
 
 def _check_depth(depth: int, line: int) -> None:
