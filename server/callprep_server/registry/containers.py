@@ -40,7 +40,7 @@ class JsonObject(Shape):
         return self._any(_mapping(value), path, problems, secret=False, headers=False)
 
     def _any(self, value: Any, path: Where, problems: Problems, secret: bool, headers: bool) -> Any:
-        """`secret`: the value is a credential if it is text. `headers`: its keys are HTTP headers."""
+        """`secret`: text here is a credential. `headers`: the keys here are HTTP headers."""
         if len(path) > MAX_DEPTH:
             raise Wrong(f"is nested more than {MAX_DEPTH} levels deep")
         if isinstance(value, dict):
