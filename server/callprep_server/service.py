@@ -48,6 +48,7 @@ class Service:
         self._registry().target("gpt-4o", "openai")
 
     def prune_messages(self, request: bytes) -> Answer:
+        wire.check_messages(wire.PruneMessagesRequest, request)
         found = wire.parse(wire.PruneMessagesRequest, request)
         limits.check("messages", len(found.messages), limits.MAX_MESSAGES)
         texts, options, edits_only = found.messages[:], found.options, found.edits_only
@@ -127,6 +128,7 @@ class Stream:
         """Take the next messages, and say what has changed."""
         self.size += len(request)
         limits.check("bytes in a stream", self.size, limits.MAX_REQUEST_BYTES)
+        wire.check_messages(wire.PruneStreamRequest, request)
         found = wire.parse(wire.PruneStreamRequest, request)
         if self._conversation is None:
             self._conversation = self._start(request, found.start)

@@ -4,6 +4,7 @@ On the wire a nested message, a string and bytes are alike. So messages that nob
 on as the bytes that they came in, and are parsed only where they have not been seen before.
 """
 
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
@@ -14,6 +15,7 @@ from callprep_server import limits
 from callprep_server.errors import Refusal
 
 _M = TypeVar("_M", bound=Message)
+_HEAD_BYTES = 4 * 1024 * 1024
 _Field = descriptor_pb2.FieldDescriptorProto
 
 
@@ -56,3 +58,12 @@ def parse(message: type[_M], encoded: bytes, field: str = "request") -> _M:
         name = message.DESCRIPTOR.name.removesuffix("View")
         problem = f"{field}: is not a {name} in protobuf's encoding"
         raise Refusal("MALFORMED", problem, field=field) from None
+
+
+def check_messages(view: Any, encoded: bytes) -> None:
+    """Refuse a flood of tiny messages from the start of a large request, before parsing it all."""
+    if len(encoded) > _HEAD_BYTES:
+        head = view()
+        with suppress(DecodeError):  # It ends in mid-message, and keeps what came before.
+            head.MergeFromString(encoded[:_HEAD_BYTES])
+        limits.check("messages in the first 4 MiB", len(head.messages), limits.MAX_MESSAGES)

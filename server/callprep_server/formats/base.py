@@ -4,6 +4,7 @@ import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
@@ -21,6 +22,7 @@ from callprep_server.tokens.meter import Meter
 from callprep_server.wording import UNKNOWN_OUTCOME
 
 Fields = Mapping[str, Any]
+_LARGE_BYTES = 1024 * 1024
 _WHERE = re.compile(r"(.*?)(?: - at `(?:key` in `)?\$(.*)`)?", re.DOTALL)
 
 
@@ -85,6 +87,8 @@ class Format(ABC):
             for text in texts:
                 if len(text) > shallow:
                     jsontext.check_depth(text, self._levels)
+                    if len(text) > _LARGE_BYTES:
+                        _check_parts(text)
                 message = read_message(text)
                 if (added := len(message.parts)) > 1:
                     limits.check("parts in one message", added, limits.MAX_PARTS_PER_MESSAGE)
@@ -236,6 +240,30 @@ class JsonFormat(Format):
     @abstractmethod
     def answer(self, editor: Editor, message: Message | None, calls: list[Part], text: str) -> None:
         """Add an error result for each call, in or after the message, which may be gone."""
+
+
+class _Unread(msgspec.Struct, gc=False):
+    pass
+
+
+class _Lists(msgspec.Struct, gc=False):
+    """A message's lists of parts, at a few bytes a part."""
+
+    content: str | list[_Unread] | None = None
+    parts: list[_Unread] | None = None
+    tool_calls: list[_Unread] | None = None
+
+
+_LISTS = jsontext.decoder(_Lists)
+
+
+def _check_parts(text: Any) -> None:
+    """Count the parts of a large message before they are read, which takes far more memory."""
+    with suppress(msgspec.ValidationError):  # Whether that is a fault is for its format to say.
+        found = jsontext.decode(text, _LISTS)
+        lists = (found.content, found.parts, found.tool_calls)
+        parts = sum(len(each) for each in lists if type(each) is list)
+        limits.check("parts in one message", parts, limits.MAX_PARTS_PER_MESSAGE)
 
 
 def as_misread(error: Exception) -> Misread:

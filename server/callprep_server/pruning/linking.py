@@ -1,8 +1,8 @@
 """Pair tool calls with their results and approvals, and mark what a provider would reject.
 
 A result belongs to the nearest earlier call with its id, because some servers reuse ids. Calls of
-one message that share an id, or have only a name, are answered in order. With a profile, an orphan is
-marked gone, and a call that the conversation has moved past is marked for an added result.
+one message that share an id, or have only a name, are answered in order. With a profile, an orphan
+is marked gone, and a call that the conversation has moved past is marked for an added result.
 """
 
 from collections import deque
