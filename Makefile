@@ -1,30 +1,28 @@
-# `make help` lists the targets. Each one sets up what it needs under .venv and .tools.
+# `make help` lists the targets. Each one installs the packages that it needs, under .venv and .tools.
 PYTHON ?= python3
 BIN := .venv/bin
 GENERATORS := .tools/generate/bin
+PEERS := .tools/peers/bin
 PROTOS := $(wildcard protos/callprep/v1/*.proto)
+CLIENTS := typescript go java
+each_client = set -e; for client in $(CLIENTS); do $(MAKE) -C client/$$client $(1); done
 
-.PHONY: help demo run test lint generate generate-python
+.PHONY: help demo run test lint test-parity test-peers test-programs test-clients lint-clients \
+	clients generate generate-python check-generated catalog bench bench-fitting stress
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
 
-.venv/ready: pyproject.toml requirements/dev.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements/dev.txt
-	$(BIN)/pip install --quiet --no-build-isolation --editable .
-	touch $@
+# These need only Python 3.11 or later.
 
-.tools/generate/ready: requirements/generate.txt
-	$(PYTHON) -m venv .tools/generate
-	$(GENERATORS)/pip install --quiet --requirement $<
-	touch $@
+demo: .venv/ready ## Start a server, prune an example, resolve an alias and exit
+	@$(BIN)/python examples/demo.py
 
-run: .venv/ready ## Serve on 127.0.0.1:50051
-	$(BIN)/callprep serve
+run: .venv/ready ## Serve on 127.0.0.1:50051; ARGS go to `callprep serve`
+	$(BIN)/callprep serve $(ARGS)
 
 test: .venv/ready ## Run the tests that need only Python
-	$(BIN)/pytest
+	$(BIN)/pytest -q $(ARGS)
 
 lint: .venv/ready .tools/generate/ready ## Run ruff, mypy and buf
 	$(BIN)/ruff check .
@@ -33,8 +31,78 @@ lint: .venv/ready .tools/generate/ready ## Run ruff, mypy and buf
 	$(GENERATORS)/buf lint protos
 	$(GENERATORS)/buf format --diff --exit-code protos
 
-generate-python: .tools/generate/ready
+test-peers: .tools/peers/ready ## Compare the tokenizer with tiktoken
+	$(PEERS)/python -m pytest -q -m peers
+
+bench-fitting: .tools/peers/ready ## Compare budgets and cache costs with LangChain and LiteLLM
+	$(PEERS)/python -m benchmarks.fitting $(ARGS)
+	$(PEERS)/python -m benchmarks.calibration
+
+catalog: .venv/ready ## Rebuild the model catalog from the LiteLLM that requirements/peers.txt pins
+	rm -rf .tools/wheel
+	$(BIN)/pip download --quiet --no-deps --dest .tools/wheel $$(grep '^litellm==' requirements/peers.txt)
+	$(BIN)/python scripts/build_catalog.py .tools/wheel/litellm-*.whl
+
+# The baseline is the contract as last generated, so a change that would break a caller stops here.
+generate-python: .venv/ready .tools/generate/ready ## Rebuild the Python stubs and docs/reference
+	$(GENERATORS)/buf breaking protos --against protos/baseline.binpb
+	$(GENERATORS)/buf build protos --exclude-source-info --output protos/baseline.binpb
 	PATH="$(CURDIR)/$(GENERATORS):$$PATH" python -m grpc_tools.protoc --proto_path=protos \
 		--python_out=client/python --grpc_python_out=client/python \
 		--mypy_out=quiet:client/python --mypy_grpc_out=quiet:client/python $(PROTOS)
 	find client/python/callprep/v1 -name '*_pb2_grpc.py*' ! -name 'service_*' -delete
+	$(BIN)/python scripts/reference.py $(CURDIR)/$(GENERATORS)/python
+	$(BIN)/python scripts/config_reference.py
+
+# These need other programs on PATH: Node 22, Go, a JDK with Maven, haproxy, grpcurl or h2load.
+
+test-parity: .venv/ready tests/oracle/node_modules ## Compare with the AI SDK (Node)
+	$(BIN)/pytest -q -m node
+
+test-programs: .venv/ready ## Test installs, reflection and balancing (grpcurl, haproxy)
+	$(BIN)/pytest -q -m programs
+
+clients: .venv/ready .tools/generate/ready ## Build the TypeScript, Go and Java clients
+	$(call each_client,build)
+
+lint-clients: clients ## Run each client's linter and type checker
+	$(call each_client,lint)
+
+test-clients: clients ## Run each client's tests, and the conformance suite through all of them
+	$(call each_client,test)
+	$(BIN)/pytest -q -m clients
+
+generate: generate-python ## Rebuild all generated code and docs (Node, Go, Java)
+	$(call each_client,generate)
+
+check-generated: generate ## Fail if what is committed is not what `make generate` makes
+	git diff --exit-code
+	test -z "$$(git status --porcelain)"
+
+bench: .tools/peers/ready benchmarks/node/node_modules clients ## Time callprep beside its peers (h2load, the clients' tools)
+	$(PEERS)/python -m benchmarks.speed $(ARGS)
+
+stress: .venv/ready ## Run the load, fuzz and memory checks on loopback (haproxy)
+	$(BIN)/python -m tests.stress $(ARGS)
+
+.venv/ready: pyproject.toml requirements/dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements/dev.txt
+	$(BIN)/pip install --quiet --no-build-isolation --editable .
+	@touch $@
+
+.tools/generate/ready: requirements/generate.txt
+	$(PYTHON) -m venv .tools/generate
+	$(GENERATORS)/pip install --quiet --requirement $<
+	@touch $@
+
+.tools/peers/ready: pyproject.toml requirements/dev.txt requirements/peers.txt
+	$(PYTHON) -m venv .tools/peers
+	$(PEERS)/pip install --quiet --requirement requirements/dev.txt
+	$(PEERS)/pip install --quiet --requirement requirements/peers.txt
+	$(PEERS)/pip install --quiet --no-build-isolation --editable .
+	@touch $@
+
+%/node_modules: %/package-lock.json
+	cd $* && npm ci --silent
+	@touch $@
