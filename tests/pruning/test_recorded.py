@@ -1,0 +1,40 @@
+"""Request bodies that OpenAI, Anthropic and Gemini really accepted."""
+
+import json
+
+import pytest
+
+from tests.support.budgets import count, fit
+from tests.support.checker.proving import judge
+from tests.support.data import recorded_requests
+from tests.support.histories.generate import EVERY_RULE
+from tests.support.pruner import prune
+from tests.support.routes import recorded_route
+
+
+def recorded():
+    return [(n, recorded_route(row), row["request"]) for n, row in enumerate(recorded_requests())]
+
+
+def test_every_request_comes_back_equal_with_no_rules():
+    for number, route, body in recorded():
+        pruned = prune(route, body)
+        assert json.dumps(pruned.body) == json.dumps(body), number
+        assert not pruned.report.edits, number
+
+
+@pytest.mark.parametrize("options", EVERY_RULE, ids=lambda options: "+".join(options.values()))
+def test_every_request_is_valid_under_the_rule(options):
+    for number, route, body in recorded():
+        pruned = prune(route, body, skip_token_counts=True, **options)
+        if pruned.body != body or pruned.report.kept:
+            assert judge(route, body, pruned, options)[1] == [], number
+
+
+def test_every_request_is_valid_when_cut_to_fit():
+    for number, route, body in recorded():
+        pruned, options = fit(
+            route, body, False, {"max_input_tokens": count(route, body) * 3 // 4 + 1}
+        )
+        assert judge(route, body, pruned, options)[1] == [], number
+        assert pruned.report.tokens_after <= options["max_input_tokens"], number

@@ -1,0 +1,254 @@
+"""Read a body of any format as messages of pieces. Nothing here comes from the engine."""
+
+from dataclasses import dataclass, field
+
+MARKERS = ("cache_control", "cacheControl")
+
+
+@dataclass(eq=False)
+class Piece:
+    kind: str  # text, reasoning, media, call, result, request, response, compaction or other
+    value: object
+    id: str | None = None  # A call's or result's call id; an approval's own id.
+    name: str | None = None
+    hosted: bool = False
+    self_contained: bool = False  # A hosted call that holds its own result.
+    may_wait: bool = False  # A call that the conversation may move past unanswered.
+    parent: str | None = None  # The call that made this call, or that a request is about.
+    approval: str | None = None  # The request that let a hosted call run.
+    loads_tools: bool = False
+    item_id: str | None = None
+    signed: bool = False
+    markers: int = 0
+    message: "Message" = field(default=None, repr=False)
+
+    @property
+    def blank(self):
+        return self.kind == "text" and not self.value["text"].strip() and not self.signed
+
+    def is_client(self, kind):
+        return self.kind == kind and not self.hosted
+
+
+@dataclass(eq=False)
+class Message:
+    role: str  # system, user, assistant, or tool for any message of nothing but answers
+    shell: dict  # The message without its pieces.
+    pieces: list
+    index: int = 0
+    raw: dict = field(default=None, repr=False)
+
+    @property
+    def blank(self):
+        return all(piece.blank for piece in self.pieces)
+
+    @property
+    def calls(self):
+        return [piece for piece in self.pieces if piece.is_client("call")]
+
+
+def read(route, body):
+    listed = body.get(route.key, [])
+    if isinstance(listed, str):
+        listed = [{"role": "user", "content": listed}]
+    messages = [_READERS[route.format](raw) for raw in listed]
+    for index, (message, raw) in enumerate(zip(messages, listed, strict=True)):
+        message.index, message.raw = index, raw
+        for piece in message.pieces:
+            piece.message, piece.markers = message, count_markers(piece.value)
+        if message.pieces:
+            message.pieces[-1].markers += count_markers(message.shell)
+        if message.role == "user" and {piece.kind for piece in message.pieces} == {"result"}:
+            message.role = "tool"
+    return messages
+
+
+def pieces_of(messages):
+    return [piece for message in messages for piece in message.pieces]
+
+
+def count_markers(value):
+    if isinstance(value, list):
+        return sum(map(count_markers, value))
+    if isinstance(value, dict):
+        return sum(bool(v) if k in MARKERS else count_markers(v) for k, v in value.items())
+    return 0
+
+
+def without(value, *keys):
+    return {key: item for key, item in value.items() if key not in keys}
+
+
+def _blocks(content):
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+
+
+def _holds(items, test):
+    return isinstance(items, list) and any(isinstance(i, dict) and test(i) for i in items)
+
+
+def _role(raw):
+    return {"developer": "system", "model": "assistant"}.get(raw["role"], raw["role"])
+
+
+def _openai_block(block):
+    if block["type"] in ("text", "input_text", "output_text"):
+        return Piece("text", block)
+    media = ("image_url", "file", "input_audio", "input_image", "input_file")
+    return Piece("media" if block["type"] in media else "other", block)
+
+
+def _chat(raw):
+    if raw["role"] == "tool":
+        return Message("tool", {}, [Piece("result", raw, raw["tool_call_id"])])
+    thoughts = ("reasoning_content", "reasoning", "reasoning_details")
+    pieces = [Piece("reasoning", {key: raw[key]}) for key in thoughts if raw.get(key) is not None]
+    pieces += map(_openai_block, _blocks(raw.get("content")))
+    for call in raw.get("tool_calls") or []:
+        name = call[call["type"]]["name"]
+        pieces.append(Piece("call", call, call["id"], name, signed="extra_content" in call))
+    return Message(_role(raw), without(raw, "content", "tool_calls", *thoughts), pieces)
+
+
+def _responses(raw):
+    kind = raw.get("type", "message")
+    if kind == "message":
+        pieces = [_openai_block(block) for block in _blocks(raw["content"])]
+        for piece in pieces:
+            piece.item_id = raw.get("id")
+        return Message(_role(raw), without(raw, "content"), pieces)
+    piece = Piece("other", raw, raw.get("call_id"), raw.get("name"), item_id=raw.get("id"))
+    piece.parent = (raw.get("caller") or {}).get("caller_id")
+    piece.hosted = raw.get("execution") == "server" or kind.startswith("program")
+    piece.loads_tools = kind in ("additional_tools", "tool_search_output", "mcp_list_tools")
+    role = "assistant"
+    if kind in ("reasoning", "compaction"):
+        piece.kind = kind
+    elif kind.endswith("_output"):
+        piece.kind, piece.item_id = "result", piece.item_id if piece.hosted else None
+        piece.id = raw.get("call_id", raw.get("id") if kind.startswith("local_shell") else None)
+        role = "assistant" if piece.hosted else "tool"
+    elif kind.endswith("_call") or kind == "program":
+        piece.kind, piece.may_wait = "call", raw.get("async", False)
+        piece.self_contained = "call_id" not in raw
+        piece.hosted |= piece.self_contained
+        piece.id = raw.get("call_id", raw.get("id"))
+        piece.approval = raw.get("approval_request_id")
+    elif kind == "mcp_approval_request":
+        piece.kind, piece.id = "request", raw["id"]
+    elif kind == "mcp_approval_response":
+        piece.kind, piece.id, role = "response", raw["approval_request_id"], "tool"
+    elif kind == "additional_tools":
+        role = "system"
+    return Message("other" if kind == "compaction" else role, {}, [piece])
+
+
+def _anthropic_block(block):
+    kind = block["type"]
+    piece = Piece("other", block, parent=(block.get("caller") or {}).get("tool_id"))
+    if kind.endswith("tool_use"):
+        piece.kind, piece.id, piece.name = "call", block["id"], block["name"]
+        piece.hosted = kind != "tool_use"
+    elif kind.endswith("tool_result"):
+        piece.kind, piece.id, piece.hosted = "result", block["tool_use_id"], kind != "tool_result"
+    elif kind.endswith("thinking"):
+        piece.kind = "reasoning"
+    elif kind in ("image", "document"):
+        piece.kind = "media"
+    elif kind in ("text", "compaction"):
+        piece.kind = kind
+    piece.loads_tools = kind in ("tool_addition", "tool_search_tool_result") or _holds(
+        block.get("content"), lambda item: item.get("type") == "tool_reference"
+    )
+    return piece
+
+
+def _anthropic(raw):
+    pieces = [_anthropic_block(block) for block in _blocks(raw.get("content"))]
+    return Message(raw["role"], without(raw, "content"), pieces)
+
+
+def _gemini_part(part):
+    keys = {key.replace("_", "").lower(): value for key, value in part.items()}
+    piece = Piece("other", part, signed="thoughtsignature" in keys)
+    for key, kind, hosted in [
+        ("functioncall", "call", False),
+        ("functionresponse", "result", False),
+        ("toolcall", "call", True),
+        ("toolresponse", "result", True),
+        ("executablecode", "call", True),
+        ("codeexecutionresult", "result", True),
+    ]:
+        if key in keys:
+            piece.kind, piece.hosted = kind, hosted
+            piece.id, piece.name = keys[key].get("id"), keys[key].get("name")
+    if keys.get("thought"):
+        piece.kind = "reasoning"
+    elif "text" in keys:
+        piece.kind = "text"
+    elif keys.keys() & {"inlinedata", "filedata"}:
+        piece.kind = "media"
+    return piece
+
+
+def _gemini(raw):
+    role = "assistant" if raw.get("role") == "model" else "user"
+    return Message(role, without(raw, "parts"), [_gemini_part(part) for part in raw["parts"]])
+
+
+_SDK_KINDS = {
+    "text": "text",
+    "reasoning": "reasoning",
+    "reasoning-file": "reasoning",
+    "image": "media",
+    "file": "media",
+    "tool-call": "call",
+    "tool-result": "result",
+    "tool-approval-request": "request",
+    "tool-approval-response": "response",
+}
+
+
+def _sdk_options(value):
+    return {
+        k: v for options in value.get("providerOptions", {}).values() for k, v in options.items()
+    }
+
+
+def _sdk_part(part, role):
+    options = _sdk_options(part)
+    piece = Piece(_SDK_KINDS.get(part["type"], "other"), part, name=part.get("toolName"))
+    piece.id = part.get("approvalId", part.get("toolCallId"))
+    piece.item_id, piece.signed = options.get("itemId"), "thoughtSignature" in options
+    piece.parent = options.get("caller", {}).get("toolId")
+    piece.may_wait = options.get("async", False)
+    if piece.kind == "call":
+        piece.hosted = part.get("providerExecuted", False)
+    elif piece.kind == "request":
+        piece.parent = part["toolCallId"]
+    elif piece.kind == "result":
+        piece.hosted = role == "assistant"
+        piece.loads_tools = piece.name == "tool_search" or _holds(
+            part["output"].get("value"),
+            lambda item: (
+                item.get("type") == "tool_reference"
+                or _sdk_options(item).get("type") == "tool-reference"
+            ),
+        )
+    elif options.get("type") == "compaction" or part.get("kind") == "openai.compaction":
+        piece.kind, piece.item_id = "compaction", None
+    return piece
+
+
+def _sdk(raw):
+    pieces = [_sdk_part(part, raw["role"]) for part in _blocks(raw["content"])]
+    return Message(raw["role"], without(raw, "content"), pieces)
+
+
+_READERS = {
+    "ai-sdk": _sdk,
+    "openai-chat": _chat,
+    "openai-responses": _responses,
+    "anthropic": _anthropic,
+    "gemini": _gemini,
+}

@@ -1,0 +1,111 @@
+"""The course of a generated conversation, and the random content that every format shares.
+
+Every text and every call's arguments hold a serial number, so no two pieces of a history are equal.
+"""
+
+import base64
+import io
+import random
+
+from PIL import Image
+
+TOOLS = ["search", "read", "pay"]
+_WORDS = ["flight", "seat", "the", "naïve", "東京", "🙂", '"quoted"', "a\\b", "line\n", "~/x", "42"]
+
+
+def _png():
+    file = io.BytesIO()
+    Image.new("1", (300, 200)).save(file, "PNG")
+    return base64.b64encode(file.getvalue()).decode()
+
+
+PNG = _png()
+PNG_URL = f"data:image/png;base64,{PNG}"
+
+
+class Writer:
+    """A subclass writes `opening`, `ask`, `step`, `answer` and `body` for its format."""
+
+    def __init__(self, route, seed, *, typed=False, bulky=False):
+        self.route, self.family = route, route.family
+        self.random = random.Random(f"{route} {seed}")
+        self.typed = typed  # Keep to what the protos can hold.
+        self.bulky = bulky  # Longer, with outputs worth cutting.
+        self.messages = []
+        self._serial = 0
+        self._reuses_ids = self.chance(0.3)
+        self._markers_left = 4 if self.family == "claude" else 0
+
+    def write(self):
+        self.opening()
+        turns = self.random.randint(1, 5 if self.bulky else 3)
+        for turn in range(turns):
+            self.ask()
+            last = turn == turns - 1
+            for _ in range(self.pick(0, 1, 1, 2, 3)):
+                self.step()
+            if self.chance(0.15 if last else 0.9):
+                self.answer()
+                if last and (self.route.no_prefill or self.chance(0.5)):
+                    self.ask()
+        return self.body()
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def pick(self, *choices):
+        return self.random.choice(choices)
+
+    def maybe(self, probability, *items):
+        return list(items) if self.chance(probability) else []
+
+    def tag(self, prefix):
+        self._serial += 1
+        return f"{prefix}_{self._serial}"
+
+    def text(self, words=None):
+        words = self.random.choices(_WORDS, k=words or self.random.randint(1, 12))
+        if not self.typed and self.chance(0.03):
+            words.append("\ud83d")
+        return " ".join([self.tag("t"), *words])
+
+    def output(self):
+        if not self.bulky:
+            return self.text()
+        return self.text(self.pick(3, 30, 30, 80, 80, 200, 200, 1500))
+
+    def arguments(self):
+        odd = self.pick(2**53 + 1, -(10**30), 1.0, 1e-07, None, "", [[{}]], "\udc00", True)
+        return {"z": self.tag("q"), "a": odd}
+
+    def data(self):
+        return {"rows": [self.output()], **self.arguments()}
+
+    def calls(self):
+        """The ids and tools of one step's calls."""
+        return [
+            (f"call_{index}" if self._reuses_ids else self.tag("id"), self.pick(*TOOLS))
+            for index in range(self.pick(1, 1, 2, 3))
+        ]
+
+    def shuffled(self, items):
+        return self.random.sample(items, len(items)) if self.chance(0.3) else items
+
+    def odd(self, value):
+        """`value`, at times with a field that no format knows."""
+        if not self.typed and self.chance(0.1):
+            return {"x/~note": self.arguments(), **value}
+        return value
+
+    def marker(self, key="cache_control"):
+        if not self._markers_left or not self.chance(0.12):
+            return {}
+        self._markers_left -= 1
+        return {key: {"type": "ephemeral"}}
+
+    def say(self, role, content, **fields):
+        self.messages.append(self.odd({"role": role, "content": content, **fields}))
+
+    def schemas(self):
+        schema = {"type": "object", "properties": {"z": {"type": "string"}}}
+        return [(name, schema) for name in self.pick([], TOOLS)]
