@@ -16,17 +16,19 @@ def resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
 
-def trim_above(size: int) -> None:
-    """From now on, return freed pages to the system while the process is larger than `size`.
+def trim() -> None:
+    """Return freed pages to the system. glibc keeps them, each for the thread that had it."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
-    glibc keeps them for reuse, so one burst would leave a worker at its memory ceiling for good.
-    """
+
+def trim_above(size: int) -> None:
+    """Trim from now on while the process is larger, or one burst would leave it large for good."""
 
     def forever() -> None:
         while True:
             time.sleep(_TRIM_SECONDS)
             if resident_bytes() > size:
-                libc.malloc_trim(0)
+                trim()
 
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
-        threading.Thread(target=forever, name="trim", daemon=True).start()
+    threading.Thread(target=forever, name="trim", daemon=True).start()

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from time import monotonic
 
 from callprep_server.errors import Refusal
+from callprep_server.rpc import memory
 from callprep_server.rpc.servicer import Method, Outcome
 from callprep_server.rpc.settings import MIB
 from callprep_server.rpc.statuses import Call, fail
@@ -70,9 +71,13 @@ class Scheduler:
         # The thread takes the request out of this list, so one that was given up on is freed at
         # once and not when its turn comes.
         waiting = [request]
-        job = (self._huge if weight > _HUGE else self._large).submit(
-            lambda: method(waiting.pop(), call)
-        )
+
+        def work() -> Outcome:
+            if size > _HUGE:
+                memory.trim()  # gRPC made and freed two copies, which this thread cannot reuse.
+            return method(waiting.pop(), call)
+
+        job = (self._huge if weight > _HUGE else self._large).submit(work)
         try:
             return await asyncio.wrap_future(job)
         finally:

@@ -1,0 +1,90 @@
+"""Under a memory cap, a request past any limit is refused within a second, and the server lives."""
+
+import time
+
+import grpc
+
+from callprep.v1 import pruning_pb2 as pb
+from callprep_server import limits
+from tests.rpc.calls import METRICS, MIB, PRUNE, connect
+from tests.stress.cases import Case, send
+from tests.stress.process import cap
+from tests.support.serving import serving
+
+_CAP = 8 * limits.MAX_REQUEST_BYTES
+_NEARLY_ALL = limits.MAX_REQUEST_BYTES - 1000
+_MESSAGE = '{"role":"user","content":"a"}'
+_PART = '{"type":"text","text":""}'
+
+
+def _json(text, **options):
+    request = pb.PruneJsonRequest(json=text, format="FORMAT_AI_SDK", options=options)
+    return Case("PruneJson", "", [request.SerializeToString()])
+
+
+def _typed(**message):
+    """As many of this message as fit."""
+    one = pb.PruneMessagesRequest(messages=[message]).SerializeToString()
+    return Case("PruneMessages", "", [one * (_NEARLY_ALL // len(one))])
+
+
+def _filled(item):
+    return "[" + ",".join([item] * (_NEARLY_ALL // (len(item) + 1))) + "]"
+
+
+def _with_parts(parts):
+    return f'{{"role":"user","content":{parts}}}'
+
+
+def _nested(depth):
+    deep = "[" * depth + "]" * depth
+    return _json(f'[{{"role":"user","content":"a","providerOptions":{{"a":{{"b":{deep}}}}}}}]')
+
+
+def _rules(count, **rule):
+    return _json("[]", tool_calls={"rules": [{"keep_last_messages": 0, **rule}] * count})
+
+
+_PAST_A_LIMIT = {
+    "65 MiB": lambda: _json(" " * 65 * MIB),
+    "JSON 201 deep": lambda: _nested(limits.MAX_JSON_DEPTH + 1),
+    "64 MiB of nested brackets": lambda: _nested(_NEARLY_ALL // 2),
+    "64 MiB of one-letter JSON messages": lambda: _json(_filled(_MESSAGE)),
+    "64 MiB of empty JSON objects": lambda: _json(_filled("{}")),
+    "64 MiB of one-letter typed messages": lambda: _typed(role="ROLE_USER", text="a"),
+    "64 MiB of JSON parts in one message": lambda: _json(f"[{_with_parts(_filled(_PART))}]"),
+    "64 MiB of JSON parts, 1,000 a message": lambda: _json(
+        _filled(_with_parts(f"[{','.join([_PART] * 1000)}]"))
+    ),
+    "64 MiB of typed parts, 1,000 a message": lambda: _typed(
+        role="ROLE_USER", parts={"parts": [{"text": {}}] * 1000}
+    ),
+    "101 rules": lambda: _rules(limits.MAX_RULES + 1),
+    "10,001 tool names": lambda: _rules(1, except_tools=["a"] * (limits.MAX_TOOL_NAMES + 1)),
+}
+
+
+def run(args, folder):
+    for name, make in _PAST_A_LIMIT.items():
+        yield _refuse(name, make(), "LIMIT_EXCEEDED")
+    yield _refuse("256 MiB", Case("PruneJson", "", [bytes(256 * MIB)]), "RESOURCE_EXHAUSTED")
+    bomb = Case("PruneJson", "", [bytes(1024 * MIB)])
+    yield _refuse("gzip that inflates to 1 GiB", bomb, "RESOURCE_EXHAUSTED", grpc.Compression.Gzip)
+
+
+def _refuse(name, case, reason, compression=None):
+    with serving(*METRICS) as server, connect(server.address) as channel:
+        cap(server, _CAP)
+        started = time.monotonic()
+        error = send(channel, case, compression=compression, timeout=60)
+        seconds = time.monotonic() - started
+        alive = send(channel, Case("PruneJson", "", [PRUNE])) is None
+        if compression and alive:
+            # The caller spends far longer compressing than the server does refusing.
+            seconds = server.metric("callprep_call_seconds_sum")
+    outcome = error.reason if error else "OK"
+    return (
+        f"Capped at {_CAP // MIB} MiB above idle: {name}",
+        f"`{outcome}` in {seconds:.2f} s{'' if alive else ', then no answer'}",
+        outcome == reason and seconds < 1 and alive,
+    )
