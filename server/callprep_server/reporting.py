@@ -43,11 +43,11 @@ class Reporter:
         encoded += [()] * (len(known) - len(encoded))
         for index in changed:
             # Two encodings in a row are one message with the fields of both.
-            place = _encode_place(index)
-            encoded[index] = [
-                place + _encode_edit(e.part, e.action, e.cause, e.kind, e.name[:_LONGEST_NAME])
-                for e in known[index]
-            ]
+            place, edits = _encode_place(index), []
+            for e in known[index]:
+                name = e.name[:_LONGEST_NAME]
+                edits.append(place + _encode_edit(e.part, e.action, e.cause, e.kind, name))
+            encoded[index] = edits
         if changed and (self._first_changed is None or changed[0] <= self._first_changed):
             edited = (index for index in range(changed[0], len(known)) if known[index])
             self._first_changed = next(edited, None)

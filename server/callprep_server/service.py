@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from callprep.v1 import models_pb2
-from callprep.v1 import pruning_pb2 as pb
 from callprep_server import limits, models, wire
 from callprep_server.conversation import Conversation
 from callprep_server.errors import invalid
@@ -131,8 +130,10 @@ class Stream:
         wire.check_messages(wire.PruneStreamRequest, request)
         found = wire.parse(wire.PruneStreamRequest, request)
         if self._conversation is None:
-            self._conversation = self._start(request, found.start)
-        elif found.start:
+            if not found.HasField("start"):
+                raise invalid("start", "is required in the first request of a stream")
+            self._conversation = self._start(found.start)
+        elif found.HasField("start"):
             raise invalid("start", "belongs in the first request of a stream only")
         conversation = self._conversation
         changed = conversation.extend(self._texts(conversation.format, found))
@@ -143,9 +144,7 @@ class Stream:
         )
         return Answer(response.SerializeToString(), conversation.tokens_saved)
 
-    def _start(self, request: bytes, start: bytes) -> Conversation:
-        if not start and not wire.parse(pb.PruneStreamRequest, request).HasField("start"):
-            raise invalid("start", "is required in the first request of a stream")
+    def _start(self, start: bytes) -> Conversation:
         found = wire.parse(wire.StreamStart, start, "start")
         if not found.format:
             if found.request_json:

@@ -27,6 +27,10 @@ def _view(message: type[Message], *opaque: str) -> Any:
     message.DESCRIPTOR.CopyToProto(view)
     view.name = name
     for field in view.field:
+        if field.type == _Field.TYPE_MESSAGE and field.label != _Field.LABEL_REPEATED:
+            # An empty message is still there.
+            field.proto3_optional, field.oneof_index = True, len(view.oneof_decl)
+            view.oneof_decl.add(name=f"_{field.name}")
         if field.type == _Field.TYPE_MESSAGE or field.name in opaque:
             field.type = _Field.TYPE_BYTES
         elif field.type == _Field.TYPE_ENUM:

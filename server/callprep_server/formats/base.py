@@ -16,7 +16,7 @@ from callprep_server import limits
 from callprep_server.errors import invalid
 from callprep_server.formats import jsontext, mixups
 from callprep_server.formats.editor import Editor
-from callprep_server.pruning.edits import Edit, is_removed
+from callprep_server.pruning.edits import Edit
 from callprep_server.pruning.outline import BLANK, MEDIA, OTHER, TEXT, Marker, Message, Part
 from callprep_server.tokens.meter import Meter
 from callprep_server.wording import UNKNOWN_OUTCOME
@@ -170,20 +170,24 @@ class JsonFormat(Format):
 
     def rewrite(self, text: Any, message: Message, edits: Sequence[Edit]) -> Editor:
         editor = Editor(text)
-        calls = [edit.value for edit in edits if edit.action == pb.ACTION_ADD_RESULT]
-        removed = is_removed(edits)
+        gone, calls, removed, moves = [], [], False, False
+        for edit in edits:
+            if edit.action == pb.ACTION_REMOVE_PART:
+                gone.append(message.parts[edit.part])
+            elif edit.part >= 0:
+                self._change(editor, message.parts[edit.part], edit)
+            elif edit.action == pb.ACTION_ADD_RESULT:
+                calls.append(edit.value)
+            elif edit.action == pb.ACTION_REMOVE_MESSAGE:
+                removed = True
+            else:
+                moves = True
         if removed:
             editor.discard()
-        else:
-            gone = []
-            for edit in edits:
-                if edit.action == pb.ACTION_REMOVE_PART:
-                    gone.append(message.parts[edit.part])
-                elif edit.part >= 0:
-                    self._change(editor, message.parts[edit.part], edit)
+        elif gone:
             self.remove(editor, message, gone)
-            if any(edit.action == pb.ACTION_MOVE_RESULTS_FIRST for edit in edits):
-                self.move_results_first(editor, message)
+        if moves:
+            self.move_results_first(editor, message)
         if calls:
             self.answer(editor, None if removed else message, calls, UNKNOWN_OUTCOME)
         return editor

@@ -22,8 +22,10 @@ class Editor:
 
     def get(self, path: Path) -> Any:
         """What is at `path`, opened one level deep; None if nothing is."""
-        holder: Any = self._values
-        for key in (0, *path):
+        holder: Any = self._values[0]
+        if type(holder) is Raw:
+            holder = self._values[0] = _open(holder)
+        for key in path:
             if type(holder) is dict:
                 found = holder.get(key)
             elif type(holder) is list and type(key) is int and key < len(holder):
@@ -75,7 +77,7 @@ class Editor:
     def texts(self) -> list[bytes]:
         """The values that the list holds. No edit may follow."""
         if self._texts is None:
-            self._texts = [jsontext.encode(value) for value in self._values]
+            self._texts = list(map(jsontext.encode, self._values))
         return self._texts
 
     def patch(self, prefix: str, index: int) -> bytes:

@@ -28,7 +28,6 @@ _SURROGATE = re.compile(
 )
 _ESCAPES = re.compile(r"\\\\|((?:\\u[0-9a-fA-F]{4})+)")
 _STRING = re.compile(rb'"[^"]*"')
-_NOT_OPENERS = bytes(set(range(256)) - set(b"[{"))
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{},"'))
 _DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
@@ -105,8 +104,14 @@ def unmask(text: bytes) -> bytes:
 def check_depth(text: Text, above: int) -> None:
     """Refuse JSON that, with `above` levels around it, is nested past the limit."""
     room = limits.MAX_JSON_DEPTH - above
-    if len(text) > room and len((text := bytes(text)).translate(None, _NOT_OPENERS)) > room:
+    if len(text) <= 2 * room:
+        return
+    text = bytes(text)
+    # Deleting one kind of byte is the quickest way to count it.
+    if 2 * len(text) - len(text.replace(b"{", b"")) - len(text.replace(b"[", b"")) > room:
         steps = _structure(text).translate(_DEPTH_STEPS, b',"')
+        if len(steps) <= 2 * room:
+            return
         # The head comes first, so that a huge run of brackets is refused at once.
         head = memoryview(steps[: 1 << 20]).cast("b")
         if (depth := max(accumulate(head), default=0)) <= room and len(steps) > len(head):

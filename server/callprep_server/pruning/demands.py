@@ -37,6 +37,12 @@ def is_sent(message: Message) -> bool:
     return is_live(message) or any(call.saved and not call.gone for call in message.answers)
 
 
+def may_end_badly(messages: Sequence[Message], profile: Profile) -> bool:
+    """Whether `mend_end` can have anything to do."""
+    last = messages[-1]
+    return not is_live(last) or (profile.rejects_prefill and last.role == ASSISTANT)
+
+
 def mend_end(messages: Sequence[Message], profile: Profile, journal: Journal) -> None:
     """Drop assistant text at the end, where a repair exposed it or the model takes none."""
     exposed = bool(messages) and messages[-1].role != ASSISTANT
@@ -134,7 +140,7 @@ def pair_reasoning_items(messages: Sequence[Message], itemized: bool, journal: J
         if not followers or followers[0][1].gone or not is_live(messages[followers[0][0]]):
             for index, part in stored:
                 journal.drop(index, part, pb.CAUSE_DANGLING_REASONING)
-        if any(part.gone for _, part in reasoning):
+        if any(part.gone for _, part in stored):
             for index, part in followers:
                 if part.flags & ITEM_ID and not (part.flags & (HOSTED | KEEPS_ID) or part.gone):
                     journal.set(index, part, "loses_id", True)

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from callprep.v1 import pruning_pb2 as pb
 from callprep_server.pruning import demands, rules
 from callprep_server.pruning.edits import Edit, edits_of, is_removed
-from callprep_server.pruning.fitting import Fold, is_call_point
+from callprep_server.pruning.fitting import Fitter
 from callprep_server.pruning.journal import Journal
 from callprep_server.pruning.linking import Linker
-from callprep_server.pruning.outline import Message, Part, weigh
-from callprep_server.pruning.policy import Budget, Policy, Prices
+from callprep_server.pruning.outline import Message, Part
+from callprep_server.pruning.policy import Policy, Prices
 from callprep_server.pruning.profiles import Profile
 
 
@@ -33,42 +33,57 @@ class Engine:
         self._unsettled = 0  # From here on, a provider's demands may keep less next time.
         self._keep_empty = policy.keep_empty and not policy.profile
         self._has_markers = False
-        self.tokens_needed = prices.base  # The fold's total, which is never below `tokens_after`.
-        self._last_cut = 0
+        self._fitter = policy.budget and Fitter(self.messages, policy, policy.budget, prices)
         self._ending = Journal(self.messages)
-        self._cuts = Journal(self.messages)
         self._finish = Journal(self.messages)
+
+    @property
+    def tokens_needed(self) -> int:
+        """A budget that is enough, where this one is not."""
+        return self._fitter.total if self._fitter else self.tokens_after
 
     def extend(self, arrived: list[Message]) -> list[int]:
         """Append messages, and return the indexes of all whose edits are not what they were."""
-        policy, messages = self._policy, self.messages
+        policy, messages, fitter = self._policy, self.messages, self._fitter
         profile, old = policy.profile, len(messages)
         self._finish.undo()
-        refold = policy.has_rules or policy.keep_empty or bool(self._ending)
-        if refold:
-            self._cuts.undo()
-        self._ending.undo()
         dirty = self._linker.extend(arrived)
+        if self._prices.counts:
+            tokens = sum([part.tokens for message in arrived for part in message.parts])
+            tokens += self._prices.empty_message * sum([not each.parts for each in arrived])
+            self.tokens_before += tokens
+            self.tokens_after += tokens
+        if profile and old and (self._ending or demands.may_end_badly(messages, profile)):
+            dirty = self._start_over()
+        if fitter:
+            fitter.rewind(dirty)
         in_progress = len(messages)
         if profile:
             demands.mend_end(messages, profile, self._ending)
             in_progress = demands.step_in_progress(messages)
-        dirty = min(dirty, self._ending.take_dirty())
         if policy.has_rules:
-            dirty = self._apply_rules(old, dirty, in_progress)
-        if self._prices.counts:
-            empty = self._prices.empty_message
-            tokens = sum([part.tokens for message in arrived for part in message.parts])
-            tokens += sum([empty for message in arrived if not message.parts])
-            self.tokens_before += tokens
-            self.tokens_after += tokens
-        if policy.budget:
-            dirty = self._fit(policy.budget, 0 if refold or self._ending else old, dirty)
+            dirty = self._rules_start(old, dirty, in_progress)
+            if fitter:
+                fitter.rewind(dirty)
+            rules.forget(messages[dirty:old])
+            rules.apply(messages[dirty:], policy, in_progress - dirty, self._linker.has_reasoning)
+        if fitter:
+            fitter.fit(dirty)
+            dirty = min(dirty, fitter.journal.take_dirty(), self._price_empty_messages(fitter))
         if profile:
             self._meet_demands(profile, arrived, in_progress)
-        return self._settle(min(dirty, self._cuts.take_dirty(), self._finish.take_dirty()))
+        return self._settle(min(dirty, self._finish.take_dirty()))
 
-    def _apply_rules(self, old: int, dirty: int, in_progress: int) -> int:
+    def _start_over(self) -> int:
+        """Take back every decision but the repairs: a mended end can reach any distance back."""
+        if self._fitter:
+            self._fitter.rewind(-1)
+        rules.forget(self.messages)
+        self._ending.undo()
+        return 0
+
+    def _rules_start(self, old: int, dirty: int, in_progress: int) -> int:
+        """The first message for which the rules may now decide otherwise."""
         messages, profile = self.messages, self._policy.profile
         start = max(min(dirty, old - self._window), 0)
         if profile:
@@ -77,52 +92,27 @@ class Engine:
                 unsettled = min(unsettled, rules.turn_start(messages))
             start = min(start, unsettled, self._unsettled)
             self._unsettled = unsettled
-        if start:
-            start = rules.settled_before(messages, start)
-        rules.forget(messages[start:old])
-        reasons = self._linker.has_reasoning
-        rules.apply(messages[start:], self._policy, in_progress - start, reasons)
-        return start
+        return rules.settled_before(messages, start) if start else 0
 
-    def _fit(self, budget: Budget, old: int, dirty: int) -> int:
-        """Keep the cuts of the first `old` messages if a new fold would; else fold anew."""
-        messages, policy = self.messages, self._policy
-        if dirty >= old > 0 and (
-            self._last_cut < old or old == len(messages) or is_call_point(messages, old)
-        ):
-            self._unbind(self._cuts)
-            self.tokens_needed += sum([weigh(message.parts) for message in messages[old:]])
-            if self.tokens_needed <= budget.tokens:
-                return dirty
-        self._cuts.undo()
-        self._unbind(self._cuts)
-        self._last_cut = 0
-        self.tokens_needed = self._prices.base + weigh([p for each in messages for p in each.parts])
-        if policy.keep_empty and not policy.profile:
-            empties = sum(all(part.gone for part in message.parts) for message in messages)
-            dirty = 0
-            self._keep_empty = (
-                self.tokens_needed + empties * self._prices.empty_message <= budget.tokens
-            )
-        if self.tokens_needed > budget.tokens:
-            fold = Fold(messages, policy, budget, self._prices, self._cuts)
-            fold.run()
-            self.tokens_needed, self._last_cut = fold.total, fold.last_cut
-        return dirty
-
-    def _unbind(self, journal: Journal) -> None:
-        profile = self._policy.profile
-        if profile and profile.binds_thinking_to_prefix and self._linker.has_reasoning:
-            demands.unbind_thinking(self.messages, journal)
+    def _price_empty_messages(self, fitter: Fitter) -> int:
+        """Empty messages stay only while all fits uncut. Return the first that this may change."""
+        policy, messages = self._policy, self.messages
+        if not (policy.keep_empty and policy.budget) or policy.profile:
+            return len(messages)
+        empty = sum(all(part.gone for part in message.parts) for message in messages)
+        total = fitter.total + empty * self._prices.empty_message
+        self._keep_empty = not fitter.journal and total <= policy.budget.tokens
+        return 0
 
     def _meet_demands(self, profile: Profile, arrived: list[Message], in_progress: int) -> None:
         messages, journal = self.messages, self._finish
         demands.mend_start(messages, profile, in_progress, journal)
         if profile.calls_follow_user:
             demands.separate_calls(messages, journal)
-        if profile.pairs_reasoning_items and self._linker.has_reasoning:
+        if profile.pairs_reasoning_items and self._linker.has_item_ids:
             demands.pair_reasoning_items(messages, self._policy.itemized, journal)
-        self._unbind(journal)
+        if profile.binds_thinking_to_prefix and self._linker.has_reasoning:
+            demands.unbind_thinking(messages, journal)
         if profile.max_cache_markers:
             self._has_markers = self._has_markers or any(
                 message.marker or any(part.marker for part in message.parts) for message in arrived

@@ -20,6 +20,7 @@ from callprep_server.pruning.outline import (
     FOLLOWER,
     HOLLOW,
     HOSTED,
+    ITEM_ID,
     LOADS,
     REASONING,
     REFERENCE,
@@ -42,7 +43,7 @@ class Linker:
 
     def __init__(self, policy: Policy, added_result_tokens: int) -> None:
         self.messages: list[Message] = []
-        self.has_reasoning = False
+        self.has_reasoning = self.has_item_ids = False
         self._profile = policy.profile
         self._calls_on_server = policy.calls_on_server
         self._added_result_tokens = added_result_tokens
@@ -83,6 +84,7 @@ class Linker:
                     self._approval(index, part)
                 elif kind == REASONING:
                     self.has_reasoning = True
+                    self.has_item_ids = self.has_item_ids or bool(part.flags & ITEM_ID)
                 elif part.flags:
                     self._unlinked(index, part)
             if message.flags or not message.parts:

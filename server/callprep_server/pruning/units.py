@@ -46,7 +46,9 @@ Member = tuple[int, Part, Unit]
 class Units:
     """A history's units in the order that they go, and the parts that text can replace."""
 
-    def __init__(self, messages: Sequence[Message], policy: Policy, budget: Budget) -> None:
+    def __init__(
+        self, messages: Sequence[Message], left: Sequence[int], policy: Policy, budget: Budget
+    ) -> None:
         self.users: list[Unit] = []  # In the history's order.
         self.replaceable: list[Member] = []
         self.of_reasoning: dict[Part, Unit] = {}
@@ -55,26 +57,26 @@ class Units:
         self._budget = budget
         self._steps: list[Unit] = []
         self._turn = 0  # How many steps precede the latest user message.
-        if self._split(messages):
+        if self._split(messages, left):
             self._postpone()
         dated = [unit for unit in (*self._steps, *self.users[:-1]) if unit.due != never]
         self.ordered = sorted(dated, key=lambda unit: unit.due)
 
-    def _split(self, messages: Sequence[Message]) -> bool:
+    def _split(self, messages: Sequence[Message], left: Sequence[int]) -> bool:
         """Give each live part to a unit, and say whether any link leaves its step."""
         pinned_messages, pinned_tools = self._budget.pinned_messages, self._budget.pinned_tools
         anchors = self._profile.anchors_system_messages
         step = Unit([], 0)
         self._steps.append(step)
         latest = None
-        started, previous, far = 0, SYSTEM, False
+        started, far = 0, False
         tied = False  # Whether the next assistant message belongs to the same step.
-        for index, message in enumerate(messages):
-            role = message.role
+        for index in left:
+            message = messages[index]
+            role, previous = message.role, messages[index - 1].role if index else SYSTEM
             if role == SYSTEM:
                 if anchors and latest:
                     latest.due = never
-                previous = role
                 continue
             if (
                 not (tied and previous == ASSISTANT)
@@ -110,7 +112,7 @@ class Units:
                     self.replaceable.append((index, part, owner))
             if message.answers and step.due < index:
                 step.due = index
-            previous, latest = role, unit
+            latest = unit
         return far
 
     def _user(self, index: int, message: Message, step: Unit) -> Unit:
