@@ -1,0 +1,118 @@
+/** The conformance runner. tests/conformance/README.md gives the protocol. */
+
+import { fromJson, type JsonValue, toJson } from "@bufbuild/protobuf";
+import {
+  CallprepError,
+  Client,
+  type Conversation,
+  type Format,
+  type Kind,
+  type PrunedMessages,
+  type PruneOptions,
+} from "callprep-client";
+import { ReportSchema } from "callprep-client/v1/pruning";
+import { CallprepService } from "callprep-client/v1/service";
+import { parse, stringify } from "#json";
+
+interface Line {
+  address: string;
+  rpc: string;
+  request: JsonValue;
+  format: Format;
+  options: PruneOptions;
+  messages: string[];
+  body: string;
+  id: string;
+  kind: Kind;
+  settings?: string;
+  onto: "full" | "pruned";
+}
+
+let client = new Client();
+let run: Conversation | undefined;
+let lists: Record<Line["onto"], unknown[]>;
+let repeat: number | undefined;
+let nanos: number[];
+
+async function timed<T>(call: () => Promise<T>): Promise<T> {
+  for (;;) {
+    const started = process.hrtime.bigint();
+    const result = await call();
+    if (nanos.push(Number(process.hrtime.bigint() - started)) >= (repeat ?? 1)) return result;
+  }
+}
+
+function prunedList({ messages, report }: PrunedMessages<unknown>) {
+  return { messages: messages.map(stringify), report: toJson(ReportSchema, report) };
+}
+
+const OPS: Record<string, (line: Line) => Promise<unknown>> = {
+  async connect({ address, ...settings }) {
+    client.close();
+    client = new Client(address, settings as object);
+    return {};
+  },
+  async call({ rpc, request }) {
+    const name = (rpc[0].toLowerCase() + rpc.slice(1)) as "pruneJson";
+    const { input, output } = CallprepService.method[name];
+    const message = fromJson(input, request);
+    return toJson(output, await timed(() => client.call(name, message)));
+  },
+  async pruneMessages({ format, messages, options }) {
+    const call = { format, messages: messages.map(parse), ...options };
+    return prunedList(await timed(() => client.prune(call)));
+  },
+  async pruneRequest({ format, body, options }) {
+    const call = { format, request: parse(body) as object, ...options };
+    const { request, report } = await timed(() => client.pruneRequest(call));
+    return { body: stringify(request), report: toJson(ReportSchema, report) };
+  },
+  async resolveModel({ id, kind, settings = "{}" }) {
+    const call = { kind, settings: parse(settings) as object };
+    const { provider, modelId, ...model } = await timed(() => client.resolveModel(id, call));
+    return { provider, modelId, settings: stringify(model.settings) };
+  },
+  async listModels(filters) {
+    return { ids: (await timed(() => client.listModels(filters))).map((model) => model.id) };
+  },
+  async conversation({ format, options, body }) {
+    run?.close();
+    run = client.conversation({
+      format,
+      request: body ? (parse(body) as object) : undefined,
+      ...options,
+    });
+    lists = { full: [], pruned: [] };
+    return {};
+  },
+  async step({ messages, onto }) {
+    const full = lists[onto].concat(messages.map(parse));
+    const result = await (run as Conversation).prune(full);
+    lists = { full, pruned: result.messages };
+    return prunedList(result);
+  },
+};
+
+async function answer(text: string): Promise<object> {
+  const { op, repeat: times, ...line } = JSON.parse(text);
+  [repeat, nanos] = [times, []];
+  try {
+    return { result: await OPS[op](line), nanos: repeat && nanos };
+  } catch (error) {
+    if (!(error instanceof CallprepError)) throw error;
+    const { code, reason, message, metadata } = error;
+    return { error: { code, reason, message, metadata } };
+  }
+}
+
+// Not `readline`, which also ends a line at U+2028.
+let pending = "";
+for await (const chunk of process.stdin.setEncoding("utf8")) {
+  const [first, ...rest] = chunk.split("\n");
+  pending += first;
+  for (const start of rest) {
+    console.log(JSON.stringify(await answer(pending)));
+    pending = start;
+  }
+}
+client.close();

@@ -1,0 +1,89 @@
+/**
+ * Apply the server's RFC 6902 patches without changing the original.
+ *
+ * Only the containers on the way to an edit are copied, once each. All else is shared.
+ */
+
+import { type Container, opened } from "./json.js";
+
+interface Operation {
+  op: "add" | "remove" | "replace" | "move";
+  path: string;
+  from: string;
+  value: unknown;
+}
+
+/**
+ * An array with a gap at the last edit. The server's edits run along the history, so each moves
+ * only the elements since the one before, where `splice` would move all that follow.
+ */
+class Gapped {
+  readonly #after: unknown[];
+
+  constructor(readonly before: unknown[]) {
+    this.#after = before.splice(0).reverse();
+  }
+
+  /** Make `before` hold the first `length` elements, or all. */
+  seek(length = Infinity): unknown[] {
+    while (this.before.length > length) this.#after.push(this.before.pop());
+    while (this.before.length < length && this.#after.length) this.before.push(this.#after.pop());
+    return this.before;
+  }
+}
+
+/** Apply `patch` to `root`, a new array or object whose children are left as they are. */
+export function patched<T extends object>(root: T, patch: string): T {
+  const copies = new Set<unknown>();
+  const arrays = new Map<unknown[], Gapped>();
+
+  /** The array, up to the element at `key` and no further. `-` is the end. */
+  function upTo(array: unknown[], key: string, inclusive: boolean): unknown[] {
+    const gapped = arrays.get(array) ?? new Gapped(array);
+    arrays.set(array, gapped);
+    return gapped.seek(key === "-" ? Infinity : Number(key) + Number(inclusive));
+  }
+
+  /** The container that `pointer` leads into, which may be changed, and the key in it. */
+  function locate(pointer: string): [Container, string] {
+    const keys = pointer.split("/").map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
+    let container = root as Container;
+    for (const key of keys.slice(1, -1)) {
+      if (Array.isArray(container)) upTo(container, key, true);
+      if (!copies.has(container[key])) {
+        set(container, key, opened(container[key]));
+        copies.add(container[key]);
+      }
+      container = container[key] as Container;
+    }
+    return [container, keys[keys.length - 1]];
+  }
+
+  function take(pointer: string): unknown {
+    const [container, key] = locate(pointer);
+    if (Array.isArray(container)) return upTo(container, key, true).pop();
+    const value = container[key];
+    delete container[key];
+    return value;
+  }
+
+  for (const { op, path, from, value } of JSON.parse(patch || "[]") as Operation[]) {
+    if (op === "remove") {
+      take(path);
+      continue;
+    }
+    const added = op === "move" ? take(from) : value;
+    const [container, key] = locate(path);
+    if (!Array.isArray(container)) set(container, key, added);
+    else if (op === "replace") upTo(container, key, true)[Number(key)] = added;
+    else upTo(container, key, false).push(added);
+  }
+  for (const gapped of arrays.values()) gapped.seek();
+  return root;
+}
+
+/** Plain assignment would let the key `__proto__` reach the prototype. */
+function set(container: Container, key: string, value: unknown): void {
+  const attributes = { value, writable: true, enumerable: true, configurable: true };
+  Object.defineProperty(container, key, attributes);
+}
