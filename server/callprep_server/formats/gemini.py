@@ -1,5 +1,6 @@
 """Gemini `generateContent` bodies, with keys in camelCase or snake_case."""
 
+from math import inf
 from typing import Any
 
 from msgspec import Raw, Struct
@@ -226,13 +227,12 @@ class Gemini(JsonFormat):
             editor.append({"role": "user", "parts": responses})
             return
         # Responses stand in the order of their calls.
-        orders = [p.link.order if p.link else None for p in message.parts if not p.gone]
-        for call, added in zip(calls, responses, strict=True):
-            order = call.link.order if call.link else 0
-            earlier = [at for at, each in enumerate(orders) if each is not None and each < order]
-            index = earlier[-1] + 1 if earlier else 0
-            orders.insert(index, order)
-            editor.insert(("parts",), index, added)
+        orders = [p.link.order if p.link else inf for p in message.parts if not p.gone]
+        passed = 0
+        for count_added, (call, added) in enumerate(zip(calls, responses, strict=True)):
+            while passed < len(orders) and call.link and orders[passed] < call.link.order:
+                passed += 1
+            editor.insert(("parts",), passed + count_added, added)
 
 
 def _generation(fields: Fields) -> Any:

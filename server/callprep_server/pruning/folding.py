@@ -14,6 +14,7 @@ from callprep_server.pruning.journal import Journal
 from callprep_server.pruning.outline import (
     ASSISTANT,
     HOSTED,
+    MEDIA,
     REASONING,
     RESULT,
     TOOL,
@@ -107,7 +108,7 @@ class Fold:
             mark = min(limit, floor + (limit - floor) * mark // limit)
         self._replace_old(mark, horizon, end)
         self._drop_old(mark)
-        self._drop_unread(limit, end)
+        self._cut_unread(limit, end, horizon if horizon <= last_assistant else end)
         if self.total > limit:
             self._shorten(outputs, limit - self.total + _weigh(outputs))
 
@@ -167,11 +168,19 @@ class Fold:
             due = old[0].due
             self._drop(old.popleft())
 
-    def _drop_unread(self, limit: int, end: int) -> None:
-        """As a last resort, drop user messages that are not old yet, up to the latest."""
+    def _cut_unread(self, limit: int, end: int, step: int) -> None:
+        """As a last resort, cut user messages that are not old yet, up to the latest.
+
+        Those after the step in progress, which starts at `step`, can only lose their media.
+        """
         while self.total > limit and self._users and self._users[0].superseded < end:
             unit = self._users.popleft()
-            if unit.due != never:
+            if unit.due == never or unit.ripe:
+                continue
+            for index, part in unit.parts:
+                if part.kind == MEDIA and not part.gone:
+                    self._swap(index, part, self._prices.placeholder(part))
+            if self.total > limit and unit.parts[0][0] < step:
                 self._drop(unit)
 
     def _drop(self, unit: Unit) -> None:
