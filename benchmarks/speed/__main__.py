@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 from benchmarks import histories, reporting
-from benchmarks.speed import agent, idle, unary
+from benchmarks.speed import agent, clients, commands, idle, unary
 from benchmarks.speed.measuring import Pace
 from benchmarks.speed.servers import NODE
 from callprep.options import FORMATS
@@ -16,6 +16,9 @@ SECTIONS: dict[str, reporting.Section] = {
     "large": unary.large,
     "small": unary.small,
     "in-process": unary.in_process,
+    "python": clients.python,
+    "languages": clients.languages,
+    "commands": commands.command_line,
     "idle": idle.idle,
 }
 

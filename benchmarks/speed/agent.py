@@ -25,7 +25,7 @@ from benchmarks.speed.measuring import (
     cpu_verdict,
     measure,
 )
-from benchmarks.speed.servers import Servers, post
+from benchmarks.speed.servers import Server, Servers, post
 from benchmarks.speed.works import QUERY, RULES
 from callprep import Client
 from callprep.options import prune_options
@@ -82,7 +82,7 @@ def run(pace: Pace) -> Iterator[Verdict]:
         def unary(messages: list[Any]) -> Iterator[Any]:
             return (client.prune_messages(messages[:end], **RULES).messages for end in ends)
 
-        entries = [
+        entries: list[tuple[str, Steps, Server, str]] = [
             (node_http.name, over_http, node_http, ""),
             (node_grpc.name, over_grpc, node_grpc, ""),
             ("PruneStream, JSON", functools.partial(streamed, dicts), ours, NEXT),
@@ -94,7 +94,10 @@ def run(pace: Pace) -> Iterator[Verdict]:
         for answers in zip(*every_tenth, strict=True):
             plain = [[m if isinstance(m, dict) else from_proto(m) for m in a] for a in answers]
             agree("a step of the run", *plain)
-        group = [Contender(n, functools.partial(_timed_run, s), *rest) for n, s, *rest in entries]
+        group = [
+            Contender(name, functools.partial(_timed_run, steps), server, seen)
+            for name, steps, server, seen in entries
+        ]
         measure(group, pace)
 
     group[:2] = sorted(group[:2], key=lambda peer: peer.cpu)

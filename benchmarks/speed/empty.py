@@ -1,5 +1,7 @@
 """The floor: a `grpc.aio` server on uvloop that answers with nothing. It prints its address."""
 
+from typing import Any
+
 import grpc
 import uvloop
 
@@ -11,7 +13,7 @@ async def _answer(request: bytes, context: object) -> bytes:
 
 
 async def _serve() -> None:
-    methods = {"Call": grpc.unary_unary_rpc_method_handler(_answer)}
+    methods: dict[str, Any] = {"Call": grpc.unary_unary_rpc_method_handler(_answer)}
     server = grpc.aio.server(handlers=[grpc.method_handlers_generic_handler("Empty", methods)])
     port = server.add_insecure_port("127.0.0.1:0")
     await server.start()

@@ -24,8 +24,11 @@ LOOP = asyncio.new_event_loop()
 class Pace(NamedTuple):
     rounds: int
     seconds: float  # For one contender in one round.
-    sizes: Sequence[int]  # Of the large histories.
-    formats: Sequence[str]
+    sizes: Sequence[int] = ()  # Of the large histories.
+    formats: Sequence[str] = ()
+
+    def shorter(self, divisor: int) -> "Pace":
+        return self._replace(seconds=self.seconds / divisor)
 
 
 class Round(NamedTuple):
@@ -118,7 +121,7 @@ def calling(
 
 
 async def settled(value: Any) -> Any:
-    return await value if inspect.iscoroutine(value) or hasattr(value, "__await__") else value
+    return await value if inspect.isawaitable(value) else value
 
 
 def agree(work: str, expected: object, *answers: object) -> None:

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import grpc
 
@@ -16,6 +16,7 @@ from tests.support.serving import serving
 ROOT = Path(__file__).resolve().parents[2]
 NODE = ROOT / "benchmarks" / "node"
 CONFIG = ROOT / "examples" / "models.yaml"
+OPTIONS = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
 
 
 class Server(NamedTuple):
@@ -67,9 +68,8 @@ def _peer(name: str, *command: str | Path) -> Iterator[Server]:
             process.kill()
 
 
-def channel(server: Server) -> grpc.Channel:
-    options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
-    return grpc.insecure_channel(server.address, options)
+def channel(server: Server) -> Any:
+    return grpc.insecure_channel(server.address, OPTIONS)
 
 
 def post(connection: http.client.HTTPConnection, path: str, body: bytes) -> bytes:

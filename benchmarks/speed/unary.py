@@ -85,10 +85,10 @@ def small(pace: Pace) -> Iterator[Verdict]:
 
     h2load has one caller, then 16, who keep the server busy. The empty call is to a bare `grpc.aio`
     server on uvloop, and ratios are to it. `ResolveModel` follows an alias; a worker remembers its
-    answers, and the Python client's table has names that it has not seen.
+    answers, and the Python client's table has requests that it has not seen.
     """
     work = works.sdk_work("chat", works.SMALL)
-    alias = resolve_request("my-openai:gpt-6-astra", "language", None).SerializeToString()
+    alias = resolve_request(works.ALIAS, "language", None).SerializeToString()
     groups = {}
     with Servers() as servers:
         for callers in (1, _BUSY_CALLERS):
@@ -125,7 +125,7 @@ def in_process(pace: Pace) -> list[Verdict]:
                 call = service.prune_json if request.rpc == "PruneJson" else service.prune_messages
                 drive = calling(call, functools.partial(bytes, request.payload), time.thread_time)
                 pair.append(Contender(history, drive))
-            measure(pair, pace._replace(seconds=pace.seconds / 8))
+            measure(pair, pace.shorter(8))
             rows.append([work.label, request.name, *(duration(each.p50) for each in pair)])
     reporting.table(["Work", "Call", "New", "Seen"], rows)
     return []

@@ -1,21 +1,26 @@
 """The unary requests that the sections share, all under one set of the AI SDK's rules."""
 
 import json
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 
 from benchmarks import bodies, histories
-from benchmarks.histories import History
+from benchmarks.histories import History, Message
 from benchmarks.reporting import size
 from callprep.options import FORMATS, prune_options
 from callprep.v1 import pruning_pb2 as pb
 from tests.support.typed import from_proto, to_proto
 
 SMALL = 5_000
+ALIAS = "my-openai:gpt-6-astra"
 RULES: dict[str, Any] = {"reasoning": "before-last-message", "tool_calls": "before-last-2-messages"}
 QUERY = f"?reasoning={RULES['reasoning']}&toolCalls={RULES['tool_calls']}"
-SHAPES = {"chat": histories.chained, "tool-heavy": histories.agent_run}
+SHAPES: dict[str, Callable[[], Iterator[Message]]] = {
+    "chat": histories.chained,
+    "tool-heavy": histories.agent_run,
+}
 UNCOUNTED = "skip_token_counts"
 
 
@@ -65,7 +70,7 @@ def provider_work(format: str, target_size: int) -> Work:
     return Work(_label(f"{format}, chat", body, history), format, body, requests)
 
 
-def large_works(formats: Any, target_size: int) -> list[Work]:
+def large_works(formats: Sequence[str], target_size: int) -> list[Work]:
     works = [sdk_work(shape, target_size) for shape in SHAPES if "ai-sdk" in formats]
     return works + [provider_work(f, target_size) for f in formats if f != "ai-sdk"]
 

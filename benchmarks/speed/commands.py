@@ -1,0 +1,59 @@
+"""What a person at a terminal waits for."""
+
+import functools
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from benchmarks import bodies, histories, reporting
+from benchmarks.reporting import Verdict, duration, size, times
+from benchmarks.speed.measuring import Contender, Pace, agree, calling, measure
+from benchmarks.speed.servers import CONFIG, Servers
+from benchmarks.speed.works import ALIAS, RULES, SMALL
+from tests.support.serving import CALLPREP
+
+
+def _output(command: Sequence[str], _: object = None) -> bytes:
+    done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
+    if done.returncode:
+        raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr.decode()}")
+    return done.stdout
+
+
+def command_line(pace: Pace) -> list[Verdict]:
+    """The command line.
+
+    p50 from start to exit, with the ratio to starting Python. With `--server`, the history is new
+    to the server.
+    """
+    with Servers() as servers, tempfile.TemporaryDirectory() as folder:
+        config, remote = ["--config", str(CONFIG)], ["--server", servers.uncached.address]
+        rules = ["--reasoning", RULES["reasoning"], "--tool-calls", RULES["tool_calls"]]
+        arguments = {
+            "`--help`": ["--help"],
+            "`check`": ["check", str(CONFIG)],
+            "`models`": ["models", *config],
+            "`resolve`": ["resolve", ALIAS, *config],
+            "`resolve --server`": ["resolve", ALIAS, *remote],
+        }
+        for target_size in (SMALL, pace.sizes[-1]):
+            path = Path(folder, f"{target_size}.json")
+            history = histories.of_size(histories.chained(), target_size)
+            length = size(path.write_bytes(msgspec.json.encode(bodies.ai_sdk(history))))
+            prune = ["prune", str(path), *rules]
+            agree("prune --server", *(_output([CALLPREP, *prune, *how]) for how in ([], remote)))
+            arguments[f"`prune`, {length}"] = prune
+            arguments[f"`prune --server`, {length}"] = [*prune, *remote]
+            fit = ["prune", str(path), "--max-input-tokens", "16000", "--explain"]
+            arguments[f"`prune --max-input-tokens --explain`, {length}"] = fit
+        commands = {"`python -c pass`": [sys.executable, "-c", "pass"]}
+        commands |= {name: [CALLPREP, *words] for name, words in arguments.items()}
+        group = [Contender(n, calling(functools.partial(_output, c))) for n, c in commands.items()]
+        measure(group, pace.shorter(5))
+    rows = [[each.name, duration(each.p50), times(each.p50 / group[0].p50)] for each in group]
+    reporting.table(["Command", "p50", "Ratio"], rows)
+    return []
