@@ -53,6 +53,7 @@ REJECTED = [
     ("dangling-reasoning", responses, "user:go | think:a | user:b"),
     ("leading-call", gemini, "call:1 | result:1"),
     ("call-turn-order", gemini, "user:go | text:a | call:1 | result:1"),
+    ("responses-apart", lambda r: r.format == "gemini", "call:1 call:2 | result:1 | result:2"),
     ("signature", lambda r: r.signs_steps, "user:go | call:1! | result:1"),
     ("step-reasoning", lambda r: r.family == "deepseek", "user:go | call:1 | result:1"),
 ]
@@ -128,6 +129,29 @@ def test_a_changed_value_is_caught(route, rule, old, new):
     before = {"temperature": 1.0, **draw(route, STEP)}
     after = json.loads(json.dumps(before).replace(old, new))
     assert rule in names(Comparison(route, before, after).problems())
+
+
+@pytest.mark.parametrize(
+    ("rule", "format_", "kind"),
+    [
+        ("unanswered-hosted", "anthropic", "code_execution_tool_result"),
+        ("caller", "openai-responses", "program"),
+        ("orphan-approval", "ai-sdk", "tool-approval-request"),
+        ("lost-tools", "anthropic", "tool_addition"),
+        ("lost-tools", "openai-responses", "additional_tools"),
+        ("lost-compaction", "anthropic", "compaction"),
+        ("lost-compaction", "openai-responses", "compaction"),
+    ],
+)
+def test_the_loss_of_a_rare_part_is_caught(rule, format_, kind):
+    def drop(value):
+        if isinstance(value, list):
+            return [drop(v) for v in value if not isinstance(v, dict) or v.get("type") != kind]
+        return {k: drop(v) for k, v in value.items()} if isinstance(value, dict) else value
+
+    route = next(route for route in ROUTES if route.format == format_)
+    bodies = (valid(route, seed) for seed in range(200))
+    assert any(rule in names(Comparison(route, body, drop(body)).problems()) for body in bodies)
 
 
 @pytest.mark.parametrize("route", ROUTES, ids=str)

@@ -55,7 +55,10 @@ def test_repair_deletes_no_call_and_nothing_that_a_user_said(route):
         spoken = [m.index for m in comparison.old if m.role == "user" and not m.blank]
         for piece in comparison.gone(comparison.old_pieces):
             leading = piece.message.index < min(spoken, default=len(comparison.old))
-            assert leading or piece.parent or not piece.is_client("call"), seed
+            # These calls' outputs cannot hold text, so no result can say that it is unknown.
+            textless = piece.value.get("type") in ("computer_call", "tool_search_call")
+            unanswerable = textless or piece.parent
+            assert leading or unanswerable or not piece.is_client("call"), seed
             assert piece.message.role != "user" or piece.kind == "result" or piece.blank, seed
 
 

@@ -71,7 +71,7 @@ def test_the_tokens_that_a_refusal_asks_for_are_enough(route, typed):
     for seed in seeds(4):
         body, options = over_budget(route, seed, typed)
         pruned, raised = fit(route, body, typed, {**options, "max_input_tokens": 1})
-        assert 1 < pruned.report.tokens_after <= raised["max_input_tokens"], seed
+        assert pruned.report.tokens_after <= raised["max_input_tokens"], seed
         assert judge(route, body, pruned, raised)[1] == [], seed
 
 

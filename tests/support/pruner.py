@@ -6,11 +6,11 @@ import os
 from typing import NamedTuple
 
 import jsonpatch
-from callprep_server.service import Service
 
 from callprep.options import FORMATS, prune_options
 from callprep.v1 import pruning_pb2 as pb
 from callprep_server.registry import load
+from callprep_server.service import Service
 from tests.support.checker.reading import without
 from tests.support.typed import from_proto, to_proto
 

@@ -173,7 +173,7 @@ def _item(proto):
         return item
     source = data.WhichOneof("source").replace("file_ids", "file_id")
     form, key = next((f, key) for f, (key, held) in _PLAIN_ITEMS.items() if held == source)
-    item[key] = item.pop("data" if kind == "file" else "image")
+    item = {"type": kind, key: item.pop("data" if kind == "file" else "image"), **item}
     if item.get("mediaType") == "":
         del item["mediaType"]
     stored = kind == "image" and form in ("id", "reference")

@@ -10,14 +10,23 @@ from functools import cache
 from itertools import pairwise
 
 from tests.support.checker import rules
-from tests.support.checker.reading import MARKERS, pieces_of, read, without
+from tests.support.checker.reading import MARKERS, blocks, pieces_of, read, without
 
 PLACEHOLDER = "[removed to fit the context window]"
 SHORTENED = re.compile(r"\[\.\.\. ([\d,]+) characters removed \.\.\.\]")
 UNKNOWN_OUTCOME = "outcome is unknown"
 
-# Mending these would take content that is lost, or would delete what a user wrote.
-_BEYOND_REPAIR = {"signature", "step-reasoning", "caller", "system-placement", "call-turn-order"}
+# Mending these would take content that is lost, or would move content between messages.
+_BEYOND_REPAIR = {
+    "responses-apart",
+    "signature",
+    "step-reasoning",
+    "caller",
+    "system-placement",
+    "call-turn-order",
+}
+# Removing an orphan can leave a system message beside the wrong neighbour.
+_SIDE_EFFECTS_OF_REPAIR = {"system-placement"}
 # Where no user ever spoke, mending these would leave nothing to send.
 _NEEDS_A_USER = {"leading-call", "prefill", "exposed-prefill", "exposed-tool-step"}
 _OUTPUT_KEYS = ("content", "output", "response", "parts")
@@ -37,9 +46,12 @@ class Comparison:
         self._trace()
 
     def problems(self, *, budget=False, keep_empty=False):
-        excused = set() if self.was_valid else _BEYOND_REPAIR
+        arrived_with = {rule for rule, _ in rules.problems(self.route, self.before)}
+        excused = _BEYOND_REPAIR & arrived_with
+        if arrived_with:
+            excused |= _SIDE_EFFECTS_OF_REPAIR
         if all(message.blank for message in self.old if message.role == "user"):
-            excused = excused | _NEEDS_A_USER
+            excused |= _NEEDS_A_USER
         found = rules.problems(self.route, self.after)
         found += [("changed-or-moved", message.index) for message in self.untraced]
         if not budget:
@@ -105,7 +117,10 @@ class Comparison:
         shell, value = piece.message.shell, piece.value
         if self.route.format == "openai-responses" and piece.item_id:
             shell, value = without(shell, "id"), without(value, "id")
-        return json.dumps([_bare(shell), _bare(value)])
+        value = _bare(value)
+        if self.route.format == "openai-chat" and piece.kind == "result":
+            value["content"] = blocks(value["content"])  # A marker needs a block to sit on.
+        return json.dumps([_bare(shell), value])
 
     def _stands_for(self, source, piece):
         text = self._print(piece)
@@ -132,7 +147,8 @@ class Comparison:
     def _ends(self):
         if rules.ends_on_prefill(self.new) and self.old[-1].role != "assistant":
             yield "exposed-prefill", len(self.new) - 1
-        if rules.starts_on_tool_step(self.new) and not rules.starts_on_tool_step(self.old):
+        spoken = [message for message in self.old if not message.blank]
+        if rules.starts_on_tool_step(self.new) and not rules.starts_on_tool_step(spoken):
             yield "exposed-tool-step", 0
 
     def _emptied(self):
@@ -220,9 +236,7 @@ class Comparison:
 
 
 def _is_repair(piece):
-    """A search output has no place for text, so an added one is known by loading no tool."""
-    said = piece.is_client("result") and UNKNOWN_OUTCOME in json.dumps(piece.value)
-    return said or (piece.is_client("result") and piece.value.get("tools") == [])
+    return piece.is_client("result") and UNKNOWN_OUTCOME in json.dumps(piece.value)
 
 
 def _bare(value):

@@ -52,7 +52,8 @@ def _names(rule, call):
 def _too_little(comparison, asked, report):
     """What a rule covers is gone, or the report says why it is not."""
     excused = {kept.message_index for kept in report.kept}
-    last, start = len(comparison.old) - 1, rules.last_run_start(comparison.old)
+    last = len(comparison.old) - 1
+    start = rules.last_run_start([message for message in comparison.old if not message.blank])
     for result, call in comparison.pairing.call_of.items():
         if result.message.index >= start:
             start = min(start, call.message.index)

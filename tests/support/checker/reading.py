@@ -79,7 +79,7 @@ def without(value, *keys):
     return {key: item for key, item in value.items() if key not in keys}
 
 
-def _blocks(content):
+def blocks(content):
     return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
 
 
@@ -103,7 +103,7 @@ def _chat(raw):
         return Message("tool", {}, [Piece("result", raw, raw["tool_call_id"])])
     thoughts = ("reasoning_content", "reasoning", "reasoning_details")
     pieces = [Piece("reasoning", {key: raw[key]}) for key in thoughts if raw.get(key) is not None]
-    pieces += map(_openai_block, _blocks(raw.get("content")))
+    pieces += map(_openai_block, blocks(raw.get("content")))
     for call in raw.get("tool_calls") or []:
         name = call[call["type"]]["name"]
         pieces.append(Piece("call", call, call["id"], name, signed="extra_content" in call))
@@ -113,7 +113,7 @@ def _chat(raw):
 def _responses(raw):
     kind = raw.get("type", "message")
     if kind == "message":
-        pieces = [_openai_block(block) for block in _blocks(raw["content"])]
+        pieces = [_openai_block(block) for block in blocks(raw["content"])]
         for piece in pieces:
             piece.item_id = raw.get("id")
         return Message(_role(raw), without(raw, "content"), pieces)
@@ -164,7 +164,7 @@ def _anthropic_block(block):
 
 
 def _anthropic(raw):
-    pieces = [_anthropic_block(block) for block in _blocks(raw.get("content"))]
+    pieces = [_anthropic_block(block) for block in blocks(raw.get("content"))]
     return Message(raw["role"], without(raw, "content"), pieces)
 
 
@@ -241,7 +241,7 @@ def _sdk_part(part, role):
 
 
 def _sdk(raw):
-    pieces = [_sdk_part(part, raw["role"]) for part in _blocks(raw["content"])]
+    pieces = [_sdk_part(part, raw["role"]) for part in blocks(raw["content"])]
     return Message(raw["role"], without(raw, "content"), pieces)
 
 

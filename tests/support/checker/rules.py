@@ -4,7 +4,7 @@ Each problem is a pair: the rule's name, and the index of the message that break
 """
 
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 
 from tests.support.checker.reading import count_markers, pieces_of, read
 
@@ -27,7 +27,7 @@ def problems(route, body):
 def pair(route, messages):
     pairing, waiting, hosted = Pairing(), [], []
     anywhere = route.format == "openai-responses"
-    answering = False
+    answering, run_start = False, 0
 
     def move_on():
         pairing.unanswered += [call for call in waiting if not call.may_wait]
@@ -38,23 +38,23 @@ def pair(route, messages):
         same_step = message.role == "assistant" and not answering and route.api != "openai-chat"
         if not (anywhere or answers or same_step or message.role == "tool"):
             move_on()
+        run_start = message.index if answering else run_start
         answering = message.role != "assistant"
         for piece in message.pieces:
             calls = hosted if piece.hosted else waiting
             if piece.kind == "call" and not piece.self_contained:
-                if anywhere and not piece.hosted:  # The id now stands for the new call.
-                    pairing.unanswered += [call for call in waiting if call.id == piece.id]
-                    waiting[:] = [call for call in waiting if call.id != piece.id]
+                if anywhere and not piece.hosted:  # The id now stands for this step's call.
+                    old = [c for c in waiting if c.id == piece.id and c.message.index < run_start]
+                    pairing.unanswered += old
+                    waiting[:] = [call for call in waiting if call not in old]
                 calls.append(piece)
             elif piece.kind == "result":
                 if call := _take(calls, piece):
                     pairing.call_of[piece] = call
                 else:
                     pairing.orphans.append(piece)
-        if not anywhere and (message.role == "user" or (answers and route.format == "gemini")):
-            later = messages[message.index + 1 :]
-            if message.role == "user" or later:
-                move_on()
+        if not anywhere and message.role == "user":
+            move_on()
     if anywhere:
         start = last_run_start(messages)
         if any(message.role not in ("assistant", "tool") for message in messages[start:]):
@@ -106,16 +106,24 @@ def ends_on_prefill(messages):
 
 
 def starts_on_tool_step(messages):
-    first = next((message for message in messages if message.role != "system"), None)
-    return first is not None and (first.role == "tool" or bool(first.calls))
+    spoken = [message for message in messages if message.role != "system"]
+    opening = takewhile(lambda message: message.role in ("assistant", "tool"), spoken)
+    return any(message.calls or message.role == "tool" for message in opening)
 
 
 def _pairs(route, messages):
     pairing = pair(route, messages)
     pieces = pieces_of(messages)
     for result in pairing.orphans:
-        repeated = any(piece.id == result.id for piece in pieces[: pieces.index(result)])
-        if (repeated and not result.hosted) or not route.calls_on_server:
+        earlier = pieces[: pieces.index(result)]
+        if result.hosted:
+            # No source says that the API rejects a second output of a search with no id.
+            again = any(piece.kind == "call" and piece.id is None for piece in earlier)
+            unnamed = route.format == "openai-responses" and result.id is None
+            excused = route.calls_on_server or (unnamed and again)
+        else:
+            excused = route.calls_on_server and all(piece.id != result.id for piece in earlier)
+        if not excused:
             yield "orphan", result.message.index
     for call in pairing.unanswered:
         yield "unanswered", call.message.index
@@ -221,6 +229,9 @@ def _gemini(route, messages):
     for left, right in pairwise(messages):
         if left.role == "assistant" and right.calls and not left.calls:
             yield "call-turn-order", right.index
+        answers = any(piece.is_client("result") for piece in right.pieces)
+        if route.format == "gemini" and left.role == "tool" and answers:
+            yield "responses-apart", right.index
     if route.signs_steps:
         for message in current_turn(messages):
             if message.calls and not message.calls[0].signed:

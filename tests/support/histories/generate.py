@@ -1,6 +1,7 @@
 """Seeded histories for any route, valid or broken, and seeded options to prune them with."""
 
 import copy
+import json
 import random
 
 from tests.support.checker.reading import read
@@ -97,7 +98,16 @@ def _stop_early(route, raw, messages, chance):
 def _repeat_a_result(route, raw, messages, chance):
     if answers := [message for message in messages if message.role == "tool"]:
         message = chance.choice(answers)
-        raw.insert(message.index + 1, copy.deepcopy(message.raw))
+        again = json.dumps(message.raw).replace('"t_', '"again_')
+        raw.insert(message.index + 1, json.loads(again))
+
+
+def _answer_one_by_one(route, raw, messages, chance):
+    parallel = [m for m in messages if m.role == "tool" and len(m.pieces) > 1]
+    if parallel:
+        message, key = chance.choice(parallel), "parts" if route.format == "gemini" else "content"
+        apart = [{**message.raw, key: [part]} for part in message.raw[key]]
+        raw[message.index : message.index + 1] = apart
 
 
 def _speak(route, role, content):
@@ -140,6 +150,7 @@ _ACCIDENTS = [
     _trim_the_front,
     _stop_early,
     _repeat_a_result,
+    _answer_one_by_one,
     _interrupt,
     _say_nothing,
     _misplace_blocks,
