@@ -71,6 +71,18 @@ def test_a_mistyped_address_is_refused_with_an_example(text):
         Address.parse(text)
 
 
+@pytest.mark.parametrize(
+    ("flags", "problem"),
+    [
+        (("--workers", 2, "--listen", "unix:never-made"), "cannot share a Unix socket"),
+        (("--otlp-endpoint", "127.0.0.1"), "http://"),
+        (("--tls-client-ca", "ca.pem"), "needs --tls-cert"),
+    ],
+)
+def test_flags_that_cannot_work_stop_the_start(flags, problem):
+    assert problem in failed_start(*flags)
+
+
 def test_a_unix_socket_serves_and_is_not_taken_over(tmp_path):
     path = tmp_path / "s"
     with socket.socket(socket.AF_UNIX) as left_from_a_crash:

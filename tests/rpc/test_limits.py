@@ -131,6 +131,15 @@ def test_the_longest_idle_stream_makes_room_for_others(channel):
     assert third.exchange(b"!echo") == b"!echo"
 
 
+def test_a_stream_closed_under_an_unread_answer_gets_the_answer_and_the_reason(server, channel):
+    slow = Stream(channel)
+    slow.send(echo(30 * MIB))
+    eventually(lambda: server.metric("callprep_stream_bytes") == 30 * MIB)
+    Stream(channel).exchange(START)
+    assert len(slow.receive()) == 30 * MIB
+    assert refusal(slow.receive).reason == "STREAM_CLOSED"
+
+
 def test_a_refusal_ends_its_stream(channel):
     stream = Stream(channel)
     stream.exchange(START)

@@ -2,7 +2,9 @@ import grpc
 import pytest
 
 from callprep import Client
+from callprep_server.cli import main
 from callprep_server.errors import Refusal
+from callprep_server.rpc import supervisor
 from callprep_server.rpc.credentials import Certificates, Tokens
 from callprep_server.rpc.servicer import UNARY_METHODS
 from callprep_server.rpc.settings import StartError
@@ -157,6 +159,21 @@ def test_mutual_tls_admits_only_its_authoritys_clients_and_reloads_whole_pairs(t
 )
 def test_listening_beyond_loopback_needs_tls_and_authentication(flags):
     assert "--insecure" in failed_start("--listen", "0.0.0.0:0", *flags)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--insecure",),
+        ("--tls-cert", "tls.crt", "--tls-key", "tls.key", "--token-file", "tokens"),
+        ("--tls-cert", "tls.crt", "--tls-key", "tls.key", "--tls-client-ca", "ca.pem"),
+    ],
+)
+def test_a_mesh_or_tls_with_authentication_may_listen_beyond_loopback(monkeypatch, flags):
+    started = []
+    monkeypatch.setattr(supervisor, "serve", started.append)
+    main(["serve", "--listen", "0.0.0.0:50051", *flags])
+    assert [str(settings.listen) for settings in started] == ["0.0.0.0:50051"]
 
 
 @pytest.mark.parametrize("flag", ["--tls-cert", "--tls-key", "--tls-client-ca", "--token-file"])

@@ -91,5 +91,7 @@ class Settings:
             )
         if any(side and side.path for side in (self.health_listen, self.metrics_listen)):
             raise StartError("--health-listen and --metrics-listen take HOST:PORT")
+        if self.otlp_endpoint and not self.otlp_endpoint.startswith(("http://", "https://")):
+            raise StartError("--otlp-endpoint takes a URL that starts with http:// or https://")
         if self.workers > 1 and self.listen.path:
             raise StartError("workers cannot share a Unix socket; use HOST:PORT or --workers 1")
