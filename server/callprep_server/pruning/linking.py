@@ -99,7 +99,7 @@ class Linker:
 
     def _call(self, index: int, part: Part) -> None:
         self._order += 1
-        link = Link(index, index, part.name, None, 0, part.flags & LOADS, True, self._order)
+        link = Link(index, index, part.name, None, -1, part.flags & LOADS, True, self._order)
         part.link = link
         if part.ref and (caller := self._calls.get(part.ref)):
             self._need(index, link, caller)
@@ -235,7 +235,7 @@ class Linker:
             return
         if self._profile and self._profile.answers_hosted_calls:
             for link, (at, call) in self._waiting_hosted.items():
-                if not link.reach:
+                if link.reach < 0:
                     self._passed[link] = call
                     self._repair(at, call, pb.CAUSE_UNANSWERED_CALL)
         self._waiting_hosted.clear()

@@ -68,7 +68,7 @@ class Link(Struct, eq=False, gc=False):
     last: int  # The last message that has a part of it.
     name: str = ""
     needs: "Link | None" = None  # An approval's call, or the hosted call that made this call.
-    reach: int = 0  # The last message that has a part of something which needs it.
+    reach: int = -1  # The last message that has a part of something which needs it, if any.
     flags: int = 0  # LOADS, or REFERENCE where the call is stored at the provider.
     opened: bool = False  # Its call or request is in the history.
     order: int = 0  # How many calls came before its own.
