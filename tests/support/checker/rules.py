@@ -128,7 +128,7 @@ def _pairs(route, messages):
     for call in pairing.unanswered:
         yield "unanswered", call.message.index
     if route.api == "anthropic":
-        answering = {piece.message for piece in pieces if piece.kind == "result"}
+        answering = {result.message for result in pairing.call_of}
         asked = [m.index for m in messages if m.role == "user" and m not in answering]
         for call in pieces_of(messages[: max(asked, default=0)]):
             if call.kind == "call" and call.hosted and call not in pairing.call_of.values():
