@@ -23,7 +23,7 @@ lint: ## Run gofmt, go vet and staticcheck, and check that the module files are 
 		go mod tidy -diff && go vet ./... && "$$staticcheck" ./...
 
 test: $(ROOT)/.venv/bin/callprep ## Run the tests, the SDK example and the README's example
-	go test -race -count=1 ./...
+	go test -race -count=1 .
 
 $(ROOT)/.tools/generate/bin/buf:
 	$(MAKE) -C $(ROOT) .tools/generate/ready

@@ -77,15 +77,12 @@ func run(ctx context.Context, address string) error {
 	return nil
 }
 
-// apply puts the model's id, instructions and sampling settings in params, and gives its headers.
+// apply puts the model's id, instructions, output limit and stop sequences in params, and gives its headers.
 func apply(model *pb.ResolveModelResponse, params *anthropic.MessageNewParams) (headers []option.RequestOption) {
 	settings := model.Settings
 	params.Model = anthropic.Model(model.ModelId)
 	params.MaxTokens = int64(cmp.Or(settings.GetMaxOutputTokens(), 1024)) // Anthropic requires it.
 	params.StopSequences = settings.GetStopSequences().GetValues()
-	if settings != nil && settings.Temperature != nil {
-		params.Temperature = anthropic.Float(*settings.Temperature)
-	}
 	for _, instruction := range model.Instructions {
 		params.System = append(params.System, anthropic.TextBlockParam{Text: instruction.Content})
 	}

@@ -26,7 +26,7 @@ type object = map[string]any
 type line struct {
 	Op, Address, RPC, Onto, ID string
 	Token, Body, Settings      *string
-	TimeoutMs, RetryForMs      *time.Duration
+	TimeoutMs, RetryForMs      *int
 	callprep.TLS
 	callprep.Filter
 	Request  json.RawMessage
@@ -140,10 +140,10 @@ func (r *runner) connect(l *line) (err error) {
 		options = append(options, callprep.WithTLS(l.TLS))
 	}
 	if l.TimeoutMs != nil {
-		options = append(options, callprep.WithTimeout(*l.TimeoutMs*time.Millisecond))
+		options = append(options, callprep.WithTimeout(time.Duration(*l.TimeoutMs)*time.Millisecond))
 	}
 	if l.RetryForMs != nil {
-		options = append(options, callprep.WithRetryFor(*l.RetryForMs*time.Millisecond))
+		options = append(options, callprep.WithRetryFor(time.Duration(*l.RetryForMs)*time.Millisecond))
 	}
 	r.client, err = callprep.New(l.Address, options...)
 	return err
