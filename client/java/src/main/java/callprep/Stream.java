@@ -1,0 +1,73 @@
+package callprep;
+
+import callprep.v1.CallprepServiceGrpc;
+import callprep.v1.PruneStreamRequest;
+import callprep.v1.PruneStreamResponse;
+import io.grpc.CallOptions;
+import io.grpc.Channel;
+import io.grpc.ClientCall;
+import io.grpc.Context;
+import io.grpc.Deadline;
+import io.grpc.Metadata;
+import io.grpc.Status;
+import java.util.Map;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
+
+/** One PruneStream, with a deadline for each exchange. Close it after one that fails. */
+final class Stream extends ClientCall.Listener<PruneStreamResponse> {
+  // Each gives an answer, or throws why there is none.
+  private final BlockingQueue<Supplier<PruneStreamResponse>> outcomes = new LinkedBlockingQueue<>();
+  private final ClientCall<PruneStreamRequest, PruneStreamResponse> call;
+
+  Stream(Channel replica) {
+    // The stream outlives whatever gRPC call its first step was made in.
+    Context lasting = Context.current().fork();
+    Context previous = lasting.attach();
+    try {
+      call = replica.newCall(CallprepServiceGrpc.getPruneStreamMethod(), CallOptions.DEFAULT);
+      call.start(this, new Metadata());
+    } finally {
+      lasting.detach(previous);
+    }
+  }
+
+  PruneStreamResponse exchange(PruneStreamRequest request, Deadline deadline) {
+    Transport.checkSize(request);
+    call.request(1);
+    call.sendMessage(request);
+    try {
+      var outcome =
+          outcomes.poll(deadline.timeRemaining(TimeUnit.NANOSECONDS), TimeUnit.NANOSECONDS);
+      if (outcome == null) {
+        throw new CallprepException(
+            Status.Code.DEADLINE_EXCEEDED, "the server did not answer in time");
+      }
+      return outcome.get();
+    } catch (InterruptedException error) {
+      throw CallprepException.interrupted();
+    }
+  }
+
+  void close() {
+    call.cancel("the conversation is closed", null);
+  }
+
+  @Override
+  public void onMessage(PruneStreamResponse response) {
+    outcomes.add(() -> response);
+  }
+
+  @Override
+  public void onClose(Status status, Metadata trailers) {
+    outcomes.add(
+        () -> {
+          throw status.isOk()
+              ? new CallprepException(
+                  Status.Code.UNAVAILABLE, "STREAM_CLOSED", "the server ended the stream", Map.of())
+              : CallprepException.from(status.asRuntimeException(trailers));
+        });
+  }
+}
