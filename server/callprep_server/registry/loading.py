@@ -12,7 +12,8 @@ from callprep_server.registry.config import CONFIG
 from callprep_server.registry.linking import Linker
 from callprep_server.registry.registry import Registry
 from callprep_server.registry.shapes import Problems
-from callprep_server.registry.wording import Where, clip, dotted, printable, quoted
+from callprep_server.registry.wording import Where, clip, dotted, quoted
+from callprep_server.terminal import printable
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
 MAX_LISTED = 10_000

@@ -6,6 +6,7 @@ Files are compared by content, so symlink swaps and edits that keep size and tim
 import logging
 import time
 from pathlib import Path
+from typing import Any
 
 from callprep_server.registry.loading import ConfigError, Content, load, read
 from callprep_server.registry.registry import Registry
@@ -26,7 +27,16 @@ class Reloader:
         self._path = path
         self._seen: dict[Path, Content] = {}
         self._registry = load(path, self._read)
+        self._good = self._seen
         self._log_warnings()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A reloader travels to a new process as the text of its last good files."""
+        return {name: value for name, value in vars(self).items() if name != "_registry"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._registry = load(self._path, self._good.__getitem__)
 
     def current(self) -> Registry:
         """The last good registry."""
@@ -52,6 +62,7 @@ class Reloader:
                 _some(error.problems),
             )
         else:
+            self._good = self._seen
             _log.info("config reloaded: revision %s", self._registry.revision)
             self._log_warnings()
 

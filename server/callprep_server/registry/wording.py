@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 from callprep_server.registry.credentials import mask, redact
+from callprep_server.terminal import printable
 
 Where = tuple[str | int, ...]
 """Where a value stands, as keys and indexes from the top."""
@@ -16,11 +17,6 @@ def clip(text: str, size: int = 120) -> str:
     """`text` without credentials, cut to about `size` bytes of UTF-8."""
     encoded = redact(text[:_LONGEST_TEXT]).encode(errors="replace")
     return encoded[:size].decode(errors="ignore") + ("..." if len(encoded) > size else "")
-
-
-def printable(text: str) -> str:
-    """`text` with its control characters escaped."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def _shown(name: str) -> str:

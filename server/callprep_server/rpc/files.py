@@ -3,36 +3,12 @@
 import logging
 import threading
 import time
-from pathlib import Path
-from typing import Any
 
-from callprep_server.registry import load
 from callprep_server.registry.reloading import POLL_SECONDS, Reloader
 from callprep_server.rpc.credentials import Certificates, Tokens
 from callprep_server.rpc.settings import Settings
 
 _log = logging.getLogger(__name__)
-
-
-class _Config(Reloader):
-    """A reloader that travels to a new process as the text of its last good files."""
-
-    def __init__(self, path: Path | None) -> None:
-        super().__init__(path)
-        self._good = self._seen
-
-    def poll(self) -> None:
-        before = self.current()
-        super().poll()
-        if self.current() is not before:
-            self._good = self._seen
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_registry"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._registry = load(self._path, self._good.__getitem__)
 
 
 class Files:
@@ -42,7 +18,7 @@ class Files:
         tls = [p for p in (settings.tls_cert, settings.tls_key, settings.tls_client_ca) if p]
         self.certificates = Certificates(*tls) if tls else None
         self.tokens = Tokens(settings.token_file) if settings.token_file else None
-        self.config = _Config(settings.config)
+        self.config = Reloader(settings.config)
 
     def failures(self) -> list[int]:
         """Failed reloads so far: of the config, the tokens and the TLS files."""
