@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import statistics
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
@@ -91,7 +92,10 @@ def _draw(replays: Mapping[int, Mapping[str, Replay]], path: Path) -> None:
         "svg.hashsalt": "callprep",
         "path.simplify_threshold": 0.5,
     }
-    with rc_context(style | {"axes.spines.top": False, "axes.spines.right": False}):
+    with rc_context(
+        style
+        | {"axes.spines.top": False, "axes.spines.right": False, "font.sans-serif": ["DejaVu Sans"]}
+    ):
         figure = Figure(figsize=(9, 5.2), layout="constrained")
         tops, bottoms = figure.subplots(2, len(replays), sharex=True, sharey="row")
         for top, bottom, (budget, lines) in zip(tops, bottoms, replays.items(), strict=True):
@@ -111,3 +115,5 @@ def _draw(replays: Mapping[int, Mapping[str, Replay]], path: Path) -> None:
             axes.set(ylabel=label, ylim=(0, None))
             axes.yaxis.set_major_formatter(EngFormatter(sep=""))
         figure.savefig(path, metadata={"Date": None, "Creator": None})
+    if path.suffix == ".svg":  # Coordinates come with six decimals, and one is enough.
+        path.write_text(re.sub(r"(\.\d)\d{2,}| +$", r"\1", path.read_text(), flags=re.MULTILINE))

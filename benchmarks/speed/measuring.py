@@ -92,7 +92,7 @@ def measure(contenders: Sequence[Contender], pace: Pace) -> None:
     """Warm each contender up, then give each a turn in every round, in a changing order."""
     for contender in contenders:
         compiles = contender.server and contender.server.compiles
-        for _ in range(5 if compiles else 1):
+        for _ in range(pace.rounds if compiles else 1):
             contender.drive(pace.seconds)
     for number in range(pace.rounds):
         first = number % len(contenders)
