@@ -67,9 +67,10 @@ _PAST_A_LIMIT = {
 def run(args, folder):
     for name, make in _PAST_A_LIMIT.items():
         yield _refuse(name, make(), "LIMIT_EXCEEDED")
-    yield _refuse("256 MiB", Case("PruneJson", "", [bytes(256 * MIB)]), "RESOURCE_EXHAUSTED")
+    yield _refuse("128 MiB", Case("PruneJson", "", [bytes(128 * MIB)]), "RESOURCE_EXHAUSTED")
     bomb = Case("PruneJson", "", [bytes(1024 * MIB)])
-    yield _refuse("gzip that inflates to 1 GiB", bomb, "RESOURCE_EXHAUSTED", grpc.Compression.Gzip)
+    name = "gzip that inflates to 1 GiB, timed at the server"
+    yield _refuse(name, bomb, "RESOURCE_EXHAUSTED", grpc.Compression.Gzip)
 
 
 def _refuse(name, case, reason, compression=None):
@@ -84,7 +85,7 @@ def _refuse(name, case, reason, compression=None):
             seconds = server.metric("callprep_call_seconds_sum")
     outcome = error.reason if error else "OK"
     return (
-        f"Capped at {_CAP // MIB} MiB above idle: {name}",
+        f"Under a {_CAP // MIB} MiB cap: {name}",
         f"`{outcome}` in {seconds:.2f} s{'' if alive else ', then no answer'}",
         outcome == reason and seconds < 1 and alive,
     )
