@@ -51,8 +51,10 @@ const (
 	// `UNAUTHENTICATED`: the bearer token is missing or wrong.
 	ErrorReason_ERROR_REASON_UNAUTHENTICATED ErrorReason = 9
 	// `RESOURCE_EXHAUSTED`: the server holds as much work as it may. Try again after a pause.
+	// Metadata: `what`, `value` and `limit`.
 	ErrorReason_ERROR_REASON_OVERLOADED ErrorReason = 10
-	// `UNAVAILABLE`: the server ended a stream that was idle, or is shutting down. Start a new stream.
+	// `UNAVAILABLE`: the server ended a stream that was idle or whose memory it needed, or it is
+	// shutting down, which refuses unary calls too. Call again, or start a new stream.
 	ErrorReason_ERROR_REASON_STREAM_CLOSED ErrorReason = 11
 	// `INTERNAL`: a fault in the service. The server's log says where.
 	ErrorReason_ERROR_REASON_INTERNAL ErrorReason = 12

@@ -453,7 +453,7 @@ const (
 	ContentKind_CONTENT_KIND_SYSTEM ContentKind = 9
 	// Tool definitions, response schemas and reserved tokens. Only in `Usage`.
 	ContentKind_CONTENT_KIND_DEFINITIONS ContentKind = 10
-	// The provider's framing of the request and its messages. Only in `Usage`.
+	// The provider's framing of the request and of empty messages. Only in `Usage`.
 	ContentKind_CONTENT_KIND_FRAMING ContentKind = 11
 )
 
@@ -578,7 +578,8 @@ type PruneOptions struct {
 	Reasoning Reasoning `protobuf:"varint,1,opt,name=reasoning,proto3,enum=callprep.v1.Reasoning" json:"reasoning,omitempty"`
 	// Which tool calls, results and approvals to remove. Default: none.
 	ToolCalls *ToolCallRules `protobuf:"bytes,2,opt,name=tool_calls,json=toolCalls,proto3" json:"tool_calls,omitempty"`
-	// What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`.
+	// What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`, and
+	// so does a budget that has to cut.
 	EmptyMessages EmptyMessages `protobuf:"varint,3,opt,name=empty_messages,json=emptyMessages,proto3,enum=callprep.v1.EmptyMessages" json:"empty_messages,omitempty"`
 	// The model that will get the history, as `ResolveModel` takes it. Its provider's demands then
 	// outrank the rules. Default: the `model` field of a request body, if any.

@@ -86,9 +86,9 @@ class Format(ABC):
         try:
             for text in texts:
                 if len(text) > shallow:
-                    jsontext.check_depth(text, self._levels)
                     if len(text) > _LARGE_BYTES:
                         _check_parts(text)
+                    jsontext.check_depth(text, self._levels)
                 message = read_message(text)
                 if (added := len(message.parts)) > 1:
                     limits.check("parts in one message", added, limits.MAX_PARTS_PER_MESSAGE)
@@ -263,7 +263,7 @@ _LISTS = jsontext.decoder(_Lists)
 
 def _check_parts(text: Any) -> None:
     """Count the parts of a large message before they are read, which takes far more memory."""
-    with suppress(msgspec.ValidationError):  # Whether that is a fault is for its format to say.
+    with suppress(msgspec.ValidationError, RecursionError):  # The next checks name those faults.
         found = jsontext.decode(text, _LISTS)
         lists = (found.content, found.parts, found.tool_calls)
         parts = sum(len(each) for each in lists if type(each) is list)

@@ -27,7 +27,8 @@ _SURROGATE = re.compile(
     rb"\\(?:\\|u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F]|(u[dD][89a-fA-F][0-9a-fA-F]{2}))"
 )
 _ESCAPES = re.compile(r"\\\\|((?:\\u[0-9a-fA-F]{4})+)")
-_STRING = re.compile(rb'"[^"]*"')
+_STRING = re.compile(rb'"[^"]*"?')
+_HEAD_BYTES = 1024 * 1024
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{},"'))
 _DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
@@ -106,17 +107,14 @@ def check_depth(text: Text, above: int) -> None:
     room = limits.MAX_JSON_DEPTH - above
     if len(text) <= 2 * room:
         return
+    if len(text) > _HEAD_BYTES:  # A huge run of brackets is refused from its start.
+        check_depth(bytes(memoryview(text)[:_HEAD_BYTES]), above)
     text = bytes(text)
     # Deleting one kind of byte is the quickest way to count it.
     if 2 * len(text) - len(text.replace(b"{", b"")) - len(text.replace(b"[", b"")) > room:
-        steps = _structure(text).translate(_DEPTH_STEPS, b',"')
-        if len(steps) <= 2 * room:
-            return
-        # The head comes first, so that a huge run of brackets is refused at once.
-        head = memoryview(steps[: 1 << 20]).cast("b")
-        if (depth := max(accumulate(head), default=0)) <= room and len(steps) > len(head):
-            depth = max(accumulate(memoryview(steps).cast("b")))
-        limits.check("levels of JSON nesting", above + depth, limits.MAX_JSON_DEPTH)
+        steps = memoryview(_structure(text).translate(_DEPTH_STEPS, b",")).cast("b")
+        depth = above + max(accumulate(steps), default=0)
+        limits.check("levels of JSON nesting", depth, limits.MAX_JSON_DEPTH)
 
 
 def dig(found: Any, *keys: str) -> Any:

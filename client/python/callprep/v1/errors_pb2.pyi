@@ -51,9 +51,13 @@ class _ErrorReasonEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     ERROR_REASON_UNAUTHENTICATED: _ErrorReason.ValueType  # 9
     """`UNAUTHENTICATED`: the bearer token is missing or wrong."""
     ERROR_REASON_OVERLOADED: _ErrorReason.ValueType  # 10
-    """`RESOURCE_EXHAUSTED`: the server holds as much work as it may. Try again after a pause."""
+    """`RESOURCE_EXHAUSTED`: the server holds as much work as it may. Try again after a pause.
+    Metadata: `what`, `value` and `limit`.
+    """
     ERROR_REASON_STREAM_CLOSED: _ErrorReason.ValueType  # 11
-    """`UNAVAILABLE`: the server ended a stream that was idle, or is shutting down. Start a new stream."""
+    """`UNAVAILABLE`: the server ended a stream that was idle or whose memory it needed, or it is
+    shutting down, which refuses unary calls too. Call again, or start a new stream.
+    """
     ERROR_REASON_INTERNAL: _ErrorReason.ValueType  # 12
     """`INTERNAL`: a fault in the service. The server's log says where."""
 
@@ -91,9 +95,13 @@ ERROR_REASON_WINDOW_UNKNOWN: ErrorReason.ValueType  # 8
 ERROR_REASON_UNAUTHENTICATED: ErrorReason.ValueType  # 9
 """`UNAUTHENTICATED`: the bearer token is missing or wrong."""
 ERROR_REASON_OVERLOADED: ErrorReason.ValueType  # 10
-"""`RESOURCE_EXHAUSTED`: the server holds as much work as it may. Try again after a pause."""
+"""`RESOURCE_EXHAUSTED`: the server holds as much work as it may. Try again after a pause.
+Metadata: `what`, `value` and `limit`.
+"""
 ERROR_REASON_STREAM_CLOSED: ErrorReason.ValueType  # 11
-"""`UNAVAILABLE`: the server ended a stream that was idle, or is shutting down. Start a new stream."""
+"""`UNAVAILABLE`: the server ended a stream that was idle or whose memory it needed, or it is
+shutting down, which refuses unary calls too. Call again, or start a new stream.
+"""
 ERROR_REASON_INTERNAL: ErrorReason.ValueType  # 12
 """`INTERNAL`: a fault in the service. The server's log says where."""
 global___ErrorReason = ErrorReason

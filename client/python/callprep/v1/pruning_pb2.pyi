@@ -281,7 +281,7 @@ class _ContentKindEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     CONTENT_KIND_DEFINITIONS: _ContentKind.ValueType  # 10
     """Tool definitions, response schemas and reserved tokens. Only in `Usage`."""
     CONTENT_KIND_FRAMING: _ContentKind.ValueType  # 11
-    """The provider's framing of the request and its messages. Only in `Usage`."""
+    """The provider's framing of the request and of empty messages. Only in `Usage`."""
 
 class ContentKind(_ContentKind, metaclass=_ContentKindEnumTypeWrapper):
     """A kind of content."""
@@ -309,7 +309,7 @@ CONTENT_KIND_SYSTEM: ContentKind.ValueType  # 9
 CONTENT_KIND_DEFINITIONS: ContentKind.ValueType  # 10
 """Tool definitions, response schemas and reserved tokens. Only in `Usage`."""
 CONTENT_KIND_FRAMING: ContentKind.ValueType  # 11
-"""The provider's framing of the request and its messages. Only in `Usage`."""
+"""The provider's framing of the request and of empty messages. Only in `Usage`."""
 global___ContentKind = ContentKind
 
 class _Accuracy:
@@ -366,7 +366,9 @@ class PruneOptions(google.protobuf.message.Message):
     reasoning: global___Reasoning.ValueType
     """Which reasoning to remove. Default: none."""
     empty_messages: global___EmptyMessages.ValueType
-    """What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`."""
+    """What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`, and
+    so does a budget that has to cut.
+    """
     model: builtins.str
     """The model that will get the history, as `ResolveModel` takes it. Its provider's demands then
     outrank the rules. Default: the `model` field of a request body, if any.

@@ -94,13 +94,15 @@ export enum ErrorReason {
 
   /**
    * `RESOURCE_EXHAUSTED`: the server holds as much work as it may. Try again after a pause.
+   * Metadata: `what`, `value` and `limit`.
    *
    * @generated from enum value: ERROR_REASON_OVERLOADED = 10;
    */
   OVERLOADED = 10,
 
   /**
-   * `UNAVAILABLE`: the server ended a stream that was idle, or is shutting down. Start a new stream.
+   * `UNAVAILABLE`: the server ended a stream that was idle or whose memory it needed, or it is
+   * shutting down, which refuses unary calls too. Call again, or start a new stream.
    *
    * @generated from enum value: ERROR_REASON_STREAM_CLOSED = 11;
    */

@@ -36,7 +36,8 @@ export type PruneOptions = Message<"callprep.v1.PruneOptions"> & {
   toolCalls?: ToolCallRules | undefined;
 
   /**
-   * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`.
+   * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`, and
+   * so does a budget that has to cut.
    *
    * @generated from field: callprep.v1.EmptyMessages empty_messages = 3;
    */
@@ -1255,7 +1256,7 @@ export enum ContentKind {
   DEFINITIONS = 10,
 
   /**
-   * The provider's framing of the request and its messages. Only in `Usage`.
+   * The provider's framing of the request and of empty messages. Only in `Usage`.
    *
    * @generated from enum value: CONTENT_KIND_FRAMING = 11;
    */

@@ -105,7 +105,7 @@ public enum ContentKind
   CONTENT_KIND_DEFINITIONS(10),
   /**
    * <pre>
-   * The provider's framing of the request and its messages. Only in `Usage`.
+   * The provider's framing of the request and of empty messages. Only in `Usage`.
    * </pre>
    *
    * <code>CONTENT_KIND_FRAMING = 11;</code>
@@ -213,7 +213,7 @@ public enum ContentKind
   public static final int CONTENT_KIND_DEFINITIONS_VALUE = 10;
   /**
    * <pre>
-   * The provider's framing of the request and its messages. Only in `Usage`.
+   * The provider's framing of the request and of empty messages. Only in `Usage`.
    * </pre>
    *
    * <code>CONTENT_KIND_FRAMING = 11;</code>

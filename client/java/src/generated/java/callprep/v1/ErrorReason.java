@@ -103,6 +103,7 @@ public enum ErrorReason
   /**
    * <pre>
    * `RESOURCE_EXHAUSTED`: the server holds as much work as it may. Try again after a pause.
+   * Metadata: `what`, `value` and `limit`.
    * </pre>
    *
    * <code>ERROR_REASON_OVERLOADED = 10;</code>
@@ -110,7 +111,8 @@ public enum ErrorReason
   ERROR_REASON_OVERLOADED(10),
   /**
    * <pre>
-   * `UNAVAILABLE`: the server ended a stream that was idle, or is shutting down. Start a new stream.
+   * `UNAVAILABLE`: the server ended a stream that was idle or whose memory it needed, or it is
+   * shutting down, which refuses unary calls too. Call again, or start a new stream.
    * </pre>
    *
    * <code>ERROR_REASON_STREAM_CLOSED = 11;</code>
@@ -223,6 +225,7 @@ public enum ErrorReason
   /**
    * <pre>
    * `RESOURCE_EXHAUSTED`: the server holds as much work as it may. Try again after a pause.
+   * Metadata: `what`, `value` and `limit`.
    * </pre>
    *
    * <code>ERROR_REASON_OVERLOADED = 10;</code>
@@ -230,7 +233,8 @@ public enum ErrorReason
   public static final int ERROR_REASON_OVERLOADED_VALUE = 10;
   /**
    * <pre>
-   * `UNAVAILABLE`: the server ended a stream that was idle, or is shutting down. Start a new stream.
+   * `UNAVAILABLE`: the server ended a stream that was idle or whose memory it needed, or it is
+   * shutting down, which refuses unary calls too. Call again, or start a new stream.
    * </pre>
    *
    * <code>ERROR_REASON_STREAM_CLOSED = 11;</code>

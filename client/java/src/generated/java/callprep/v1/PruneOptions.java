@@ -121,7 +121,8 @@ private static final long serialVersionUID = 0L;
   private int emptyMessages_ = 0;
   /**
    * <pre>
-   * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`.
+   * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`, and
+   * so does a budget that has to cut.
    * </pre>
    *
    * <code>.callprep.v1.EmptyMessages empty_messages = 3;</code>
@@ -132,7 +133,8 @@ private static final long serialVersionUID = 0L;
   }
   /**
    * <pre>
-   * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`.
+   * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`, and
+   * so does a budget that has to cut.
    * </pre>
    *
    * <code>.callprep.v1.EmptyMessages empty_messages = 3;</code>
@@ -1510,7 +1512,8 @@ private static final long serialVersionUID = 0L;
     private int emptyMessages_ = 0;
     /**
      * <pre>
-     * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`.
+     * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`, and
+     * so does a budget that has to cut.
      * </pre>
      *
      * <code>.callprep.v1.EmptyMessages empty_messages = 3;</code>
@@ -1521,7 +1524,8 @@ private static final long serialVersionUID = 0L;
     }
     /**
      * <pre>
-     * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`.
+     * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`, and
+     * so does a budget that has to cut.
      * </pre>
      *
      * <code>.callprep.v1.EmptyMessages empty_messages = 3;</code>
@@ -1536,7 +1540,8 @@ private static final long serialVersionUID = 0L;
     }
     /**
      * <pre>
-     * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`.
+     * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`, and
+     * so does a budget that has to cut.
      * </pre>
      *
      * <code>.callprep.v1.EmptyMessages empty_messages = 3;</code>
@@ -1549,7 +1554,8 @@ private static final long serialVersionUID = 0L;
     }
     /**
      * <pre>
-     * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`.
+     * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`, and
+     * so does a budget that has to cut.
      * </pre>
      *
      * <code>.callprep.v1.EmptyMessages empty_messages = 3;</code>
@@ -1565,7 +1571,8 @@ private static final long serialVersionUID = 0L;
     }
     /**
      * <pre>
-     * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`.
+     * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`, and
+     * so does a budget that has to cut.
      * </pre>
      *
      * <code>.callprep.v1.EmptyMessages empty_messages = 3;</code>

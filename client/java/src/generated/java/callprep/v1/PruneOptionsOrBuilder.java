@@ -58,7 +58,8 @@ public interface PruneOptionsOrBuilder extends
 
   /**
    * <pre>
-   * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`.
+   * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`, and
+   * so does a budget that has to cut.
    * </pre>
    *
    * <code>.callprep.v1.EmptyMessages empty_messages = 3;</code>
@@ -67,7 +68,8 @@ public interface PruneOptionsOrBuilder extends
   int getEmptyMessagesValue();
   /**
    * <pre>
-   * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`.
+   * What becomes of empty messages. Default: remove. A provider's demands outrank `KEEP`, and
+   * so does a budget that has to cut.
    * </pre>
    *
    * <code>.callprep.v1.EmptyMessages empty_messages = 3;</code>
