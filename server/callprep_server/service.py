@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from callprep.v1 import models_pb2
+from callprep.v1 import pruning_pb2 as pb
 from callprep_server import limits, models, wire
 from callprep_server.conversation import Conversation
 from callprep_server.errors import invalid
@@ -47,7 +48,7 @@ class Service:
         self._registry().target("gpt-4o", "openai")
 
     def prune_messages(self, request: bytes) -> Answer:
-        wire.check_messages(wire.PruneMessagesRequest, request)
+        wire.check_head(pb.PruneMessagesRequest, request)
         found = wire.parse(wire.PruneMessagesRequest, request)
         limits.check("messages", len(found.messages), limits.MAX_MESSAGES)
         texts, options, edits_only = found.messages[:], found.options, found.edits_only
@@ -127,7 +128,7 @@ class Stream:
         """Take the next messages, and say what has changed."""
         self.size += len(request)
         limits.check("bytes in a stream", self.size, limits.MAX_REQUEST_BYTES)
-        wire.check_messages(wire.PruneStreamRequest, request)
+        wire.check_head(pb.PruneStreamRequest, request)
         found = wire.parse(wire.PruneStreamRequest, request)
         if self._conversation is None:
             if not found.HasField("start"):

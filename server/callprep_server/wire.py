@@ -64,10 +64,14 @@ def parse(message: type[_M], encoded: bytes, field: str = "request") -> _M:
         raise Refusal("MALFORMED", problem, field=field) from None
 
 
-def check_messages(view: Any, encoded: bytes) -> None:
-    """Refuse a flood of tiny messages from the start of a large request, before parsing it all."""
+def check_head(
+    message: type[pb.PruneMessagesRequest | pb.PruneStreamRequest], encoded: bytes
+) -> None:
+    """Refuse a flood of tiny messages or parts from the start of a large typed request."""
     if len(encoded) > _HEAD_BYTES:
-        head = view()
+        head = message()
         with suppress(DecodeError):  # It ends in mid-message, and keeps what came before.
             head.MergeFromString(encoded[:_HEAD_BYTES])
         limits.check("messages in the first 4 MiB", len(head.messages), limits.MAX_MESSAGES)
+        parts = sum(len(message.parts.parts) for message in head.messages)
+        limits.check("parts in the first 4 MiB", parts, limits.MAX_PARTS)
