@@ -77,19 +77,19 @@ class Conversation:
     def changes(self, indexes: Sequence[int]) -> bytes:
         """What these messages have become, as an encoded `Changes`."""
         removed, rewritten = self.removed, self.rewritten
-        changes = wire.Changes(removed=[index for index in indexes if index in removed])
+        changes = wire.Changes()
+        changes.removed.extend([index for index in indexes if index in removed])
         for index in indexes:
-            if index in removed:
-                continue
-            if index not in rewritten:
+            if index in rewritten:
+                result, rewrite = rewritten[index], wire.Rewrite()
+                rewrite.index = index
+                if isinstance(result, Editor):
+                    rewrite.patch = jsontext.unmask(b"[%s]" % result.patch("", 0))
+                else:
+                    rewrite.messages.extend(result.texts())
+                changes.rewritten.append(rewrite.SerializeToString())
+            elif index not in removed:
                 changes.restored.append(index)
-                continue
-            result = rewritten[index]
-            if isinstance(result, Editor):
-                rewrite = wire.Rewrite(index=index, patch=_patch([result.patch("", 0)]))
-            else:
-                rewrite = wire.Rewrite(index=index, messages=result.texts())
-            changes.rewritten.append(rewrite.SerializeToString())
         return bytes(changes.SerializeToString())
 
     def patch(self, pointer: str) -> bytes:
@@ -102,7 +102,7 @@ class Conversation:
                 operations.append(result.patch(pointer, index))
             else:
                 operations.append(removal % index)
-        return _patch(operations)
+        return jsontext.unmask(b"[%s]" % b",".join(filter(None, operations)))
 
     @property
     def breaks_bound_thinking(self) -> bool:
@@ -142,7 +142,3 @@ class Conversation:
             if edits:
                 rewritten[index] = self.format.rewrite(self.texts[index], messages[index], edits)
                 self._added += len(rewritten[index]) - 1
-
-
-def _patch(operations: list[bytes]) -> bytes:
-    return jsontext.unmask(b"[%s]" % b",".join(filter(None, operations)))

@@ -82,24 +82,26 @@ class Editor:
 
     def patch(self, prefix: str, index: int) -> bytes:
         """The operations, comma-separated, for a value at `index` of the list at `prefix`."""
-
-        def pointer(path: Any) -> str:
-            return "/".join([prefix, str(index + path[0]), *map(str, path[1:])])
-
         patch = []
         for name, path, argument in self._operations:
-            operation = {"op": name, "path": pointer(path)}
             if name == "move":
-                operation["from"] = pointer(argument)
-            elif name != "remove":
-                operation["value"] = argument
-            patch.append(operation)
-        return jsontext.encode(patch)[1:-1]
+                argument = b',"from":"%s"' % _pointer(prefix, index, argument)
+            else:
+                argument = b"" if argument is None else b',"value":%s' % argument
+            where = _pointer(prefix, index, path)
+            patch.append(b'{"op":"%s","path":"%s"%s}' % (name.encode(), where, argument))
+        return b",".join(patch)
 
     def _record(self, name: str, path: Path, value: Any) -> Raw:
         text = Raw(jsontext.encode(value))
         self._operations.append((name, path, text))
         return text
+
+
+def _pointer(prefix: str, index: int, path: Any) -> bytes:
+    """Paths hold only the formats' own keys, so nothing in one needs escaping."""
+    template = "%s/%d" + "/%s" * (len(path) - 1)
+    return (template % (prefix, index + path[0], *path[1:])).encode()
 
 
 def _open(text: Raw) -> Any:

@@ -1,5 +1,6 @@
 """OpenAI Chat Completions bodies, with the fields that compatible servers add."""
 
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Raw, Struct
@@ -46,6 +47,7 @@ _ROLES = {
     "function": TOOL,
 }
 _REASONING = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
+_THOUGHTS, _NO_THOUGHTS = attrgetter(*_REASONING), (None,) * len(_REASONING)
 _MEDIA = {"image_url": "image", "input_audio": "audio", "video_url": "video", "file": ""}
 _NO_ID = "\0"  # Some compatible servers give calls an empty id, which leaves only their order.
 
@@ -124,9 +126,9 @@ class OpenAiChat(JsonFormat):
         if role == TOOL:
             parts.append(self._result(found, text))
             return message
-        if role == ASSISTANT:
-            for key in _REASONING:
-                if (thought := getattr(found, key)) is not None:
+        if role == ASSISTANT and (thoughts := _THOUGHTS(found)) != _NO_THOUGHTS:
+            for key, thought in zip(_REASONING, thoughts, strict=True):
+                if thought is not None:
                     parts.append(self._reasoning((key,), thought))
         if isinstance(content, str):
             parts.append(self.text_part(("content",), content))

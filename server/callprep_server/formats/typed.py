@@ -198,9 +198,9 @@ class Typed(Format):
                 if edit.action == pruning_pb2.ACTION_REMOVE_PART:
                     del found.parts.parts[edit.part]
             written.append(found.SerializeToString(deterministic=True))
-        if calls := [e.value for e in edits if e.action == pruning_pb2.ACTION_ADD_RESULT]:
+        if edits[-1].action == pruning_pb2.ACTION_ADD_RESULT:
             added = pb.ModelMessage(role=pb.ROLE_TOOL)
-            for call in calls:
+            for call in [e.value for e in edits if e.action == pruning_pb2.ACTION_ADD_RESULT]:
                 result = added.parts.parts.add().tool_result
                 result.tool_call_id, result.tool_name = call.id, call.name
                 result.output.error_text = UNKNOWN_OUTCOME

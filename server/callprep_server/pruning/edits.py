@@ -73,9 +73,9 @@ def edits_of(message: Message, strict: bool, keep_empty: bool) -> list[Edit]:
 
 def is_removed(edits: Sequence[Edit]) -> bool:
     """Whether the edits remove their message."""
-    for edit in reversed(edits):
-        if edit.action != pb.ACTION_ADD_RESULT:
-            return edit.action == pb.ACTION_REMOVE_MESSAGE
+    for edit in edits:  # noqa: SIM110 - a generator costs more than the loop
+        if edit.action == pb.ACTION_REMOVE_MESSAGE:
+            return True
     return False
 
 

@@ -129,6 +129,7 @@ class Engine:
         known += [()] * (len(messages) - len(known))
         while kept and kept[-1][0] >= dirty:
             kept.pop()
+        may_keep = strict and self._policy.has_rules
         changed = []
         for index in range(dirty, len(messages)):
             message = messages[index]
@@ -138,7 +139,7 @@ class Engine:
             if edits != known[index]:
                 known[index] = edits
                 changed.append(index)
-            if strict:
+            if may_keep:
                 for at, part in enumerate(message.parts):
                     if part.kept and not part.gone:
                         kept.append((index, at, part))
@@ -150,16 +151,17 @@ class Engine:
 
     def _savings(self, message: Message, edits: Sequence[Edit]) -> int:
         """Tokens less to send for the message. An added result counts where it is added."""
-        empty = self._prices.empty_message
-        saved, left = 0, False
-        for edit in edits:
-            if edit.action == pb.ACTION_ADD_RESULT:
-                saved -= self._prices.added_result
-        if is_removed(edits):
-            return saved + (
-                sum([part.tokens for part in message.parts]) if message.parts else empty
-            )
+        empty, removed = self._prices.empty_message, is_removed(edits)
+        saved, left = 0, removed or not message.parts
+        if message.answers:
+            added = sum(edit.action == pb.ACTION_ADD_RESULT for edit in edits)
+            saved -= added * self._prices.added_result
         for part in message.parts:
-            left = left or not part.gone
-            saved += part.tokens if part.gone else max(part.saved, 0)
-        return saved if left or not message.parts else saved - empty
+            if removed or part.gone:
+                saved += part.tokens
+            else:
+                saved += max(part.saved, 0)
+                left = True
+        if removed and not message.parts:
+            return saved + empty
+        return saved if left else saved - empty

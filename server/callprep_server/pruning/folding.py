@@ -24,7 +24,6 @@ from callprep_server.pruning.outline import (
     Swap,
     has_calls,
     run_start,
-    weigh,
 )
 from callprep_server.pruning.policy import Budget, Policy, Prices
 from callprep_server.pruning.units import Member, Unit, Units
@@ -184,11 +183,9 @@ class Fold:
                 self._drop(unit)
 
     def _drop(self, unit: Unit) -> None:
-        tokens = _weigh(unit.parts)
+        tokens = self._journal.drop_all(unit.parts, pb.CAUSE_BUDGET)
         self.total -= tokens
         self._old_tokens -= tokens if unit.ripe else 0
-        for index, part in unit.parts:
-            self._journal.drop(index, part, pb.CAUSE_BUDGET)
         if self._binds and tokens:
             self._unbind(unit.parts[0][0])
 
@@ -209,11 +206,14 @@ class Fold:
         self._edited = True
         while self._thinking and self._thinking[-1][0] >= edited:
             index, part, unit = self._thinking.pop()
-            tokens = weigh([part])
+            tokens = self._journal.drop_all([(index, part)], pb.CAUSE_BOUND_THINKING)
             self.total -= tokens
             self._old_tokens -= tokens if unit.ripe else 0
-            self._journal.drop(index, part, pb.CAUSE_BOUND_THINKING)
 
 
 def _weigh(placed: list[Placed]) -> int:
-    return sum([part.tokens - part.saved for _, part in placed if not part.gone])
+    tokens = 0
+    for _, part in placed:
+        if not part.gone:
+            tokens += part.tokens - part.saved
+    return tokens

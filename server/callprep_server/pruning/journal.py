@@ -1,9 +1,10 @@
 """Decisions that a longer history may overturn are made through a journal, which can undo them."""
 
 from collections.abc import Sequence
+from sys import maxsize
 from typing import Any
 
-from callprep_server.pruning.outline import Cause, Message, Part
+from callprep_server.pruning.outline import STAYS, Cause, Message, Part, Placed
 
 
 class Journal:
@@ -12,7 +13,7 @@ class Journal:
     def __init__(self, messages: Sequence[Message]) -> None:
         self._messages = messages
         self._entries: list[tuple[int, Part, str, Any, Any]] = []
-        self._dirty: int | None = None
+        self._dirty = maxsize
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -22,13 +23,25 @@ class Journal:
         self._entries.append((index, part, field, getattr(part, field), value))
         setattr(part, field, value)
         self._messages[index].altered = True
-        if self._dirty is None or index < self._dirty:
+        if index < self._dirty:
             self._dirty = index
 
     def drop(self, index: int, part: Part, cause: Cause) -> None:
         """Remove a part, unless it is gone already."""
-        if not part.gone:
-            self.set(index, part, "gone", cause)
+        self.drop_all([(index, part)], cause)
+
+    def drop_all(self, placed: Sequence[Placed], cause: Cause) -> int:
+        """Remove parts that are in the history's order, and return the tokens that they took."""
+        entries, messages, tokens = self._entries, self._messages, 0
+        for index, part in placed:
+            if not part.gone:
+                entries.append((index, part, "gone", STAYS, cause))
+                part.gone = cause
+                messages[index].altered = True
+                tokens += part.tokens - part.saved
+        if placed and placed[0][0] < self._dirty:
+            self._dirty = placed[0][0]
+        return tokens
 
     def undo(self) -> None:
         """Take back every change that a repair has not overwritten since."""
@@ -36,10 +49,10 @@ class Journal:
             index, part, field, old, new = self._entries.pop()
             if getattr(part, field) == new:
                 setattr(part, field, old)
-            if self._dirty is None or index < self._dirty:
+            if index < self._dirty:
                 self._dirty = index
 
     def take_dirty(self) -> int:
         """The first message changed or changed back since the last call, or else the end."""
-        dirty, self._dirty = self._dirty, None
-        return len(self._messages) if dirty is None else dirty
+        dirty, self._dirty = self._dirty, maxsize
+        return min(dirty, len(self._messages))

@@ -54,19 +54,22 @@ class Meter:
 
     def text(self, part: Part, text: str) -> None:
         """Charge for what someone said, which may be prose or code."""
-        if self._scales and not _CODE.search(text):
-            self._add(part, text, self.tariff.prose)
-        else:
-            self._add(part, text, self.tariff.code)
+        self.code(part, text, self.tariff.prose if self._scales and not _CODE.search(text) else 0)
 
     def reasoning(self, part: Part, text: str) -> None:
         """Charge for reasoning. Its signature holds this text again, and pays for the rest."""
         self._shown = (part, len(text))
         self.text(part, text)
 
-    def code(self, part: Part, text: str) -> None:
-        """Charge for code, JSON, or a tool's input or output."""
-        self._add(part, text, self.tariff.code)
+    def code(self, part: Part, text: str, ratio: float = 0) -> None:
+        """Charge for code, JSON, or a tool's input or output; or for text at another ratio."""
+        if text:
+            self._parts.append(part)
+            self._texts.append(text)
+            self._ratios.append(ratio or self.tariff.code)
+            self._characters += len(text)
+            if self._characters > _BATCH_CHARACTERS:
+                self.flush()
 
     def media(self, part: Part, media_type: str, source: str | bytes, detail: str = "") -> None:
         """Charge for a file, given as bytes, base64 or a URL."""
@@ -111,9 +114,9 @@ class Meter:
         name = str(definition.get("name", ""))
         part = Part(OTHER) if definition.get("defer_loading") else self.definitions
         part.tokens += tariff.tool
-        self._add(part, str(definition.get("description") or ""), tariff.prose)
+        self.code(part, str(definition.get("description") or ""), tariff.prose)
         ratio = tariff.code * (schemas.inlined_growth(schema) if tariff.inlines_refs else 1)
-        self._add(part, f"{name} {tariff.write_schema(schema or {})}", ratio)
+        self.code(part, f"{name} {tariff.write_schema(schema or {})}", ratio)
         if examples := definition.get("input_examples"):
             self.code(part, schemas.as_json(examples))
         if part is not self.definitions:
@@ -165,15 +168,6 @@ class Meter:
         for part, tokens in zip(self._parts, counts, strict=True):
             part.tokens += tokens
         self._parts, self._texts, self._ratios, self._characters = [], [], [], 0
-
-    def _add(self, part: Part, text: str, ratio: float) -> None:
-        if text:
-            self._parts.append(part)
-            self._texts.append(text)
-            self._ratios.append(ratio)
-            self._characters += len(text)
-            if self._characters > _BATCH_CHARACTERS:
-                self.flush()
 
     def _count(self, text: str, ratio: float) -> int:
         return self._scale(self._tokenizer.count([text], self.tariff.encoding)[0], text, ratio)
