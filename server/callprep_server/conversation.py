@@ -15,10 +15,9 @@ from callprep_server.formats.editor import Editor
 from callprep_server.planning import Plan
 from callprep_server.pruning.engine import Engine
 from callprep_server.pruning.outline import Message
-from callprep_server.pruning.policy import Prices
 from callprep_server.reporting import Reporter
 from callprep_server.tokens.meter import Meter
-from callprep_server.tokens.prices import MeteredPrices, Uncounted
+from callprep_server.tokens.prices import MeteredPrices
 from callprep_server.tokens.tokenizer import Tokenizer
 
 
@@ -34,7 +33,7 @@ class Conversation:
         self.rewritten: dict[int, Rewritten] = {}
         meter = self._meter = Meter(plan.tariff, tokenizer) if plan.tariff else None
         self.format = format(meter, bool(meter or plan.policy.profile), in_body=bool(fields))
-        prices: Prices = Uncounted()
+        prices = None
         if meter:
             self.format.measure(fields, meter)
             meter.definitions.tokens += plan.reserved_tokens

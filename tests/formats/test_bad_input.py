@@ -169,6 +169,11 @@ def test_values_outside_the_edits_keep_their_bytes():
         assert answer == text.replace('{"type":"reasoning","text":"\\udc00"},', "")
 
 
+def test_a_key_that_an_edit_would_garble_is_refused():
+    message = assistant({"type": "reasoning", "text": ""}, CALL) | {"\ud83d": 1}
+    assert "lone surrogate" in refusal(send, [message], reasoning="all").message
+
+
 def test_a_string_in_place_of_the_list_passes_through():
     body = {"model": "gpt-5", "input": "Hello"}
     assert pruned(body, "openai-responses", tool_calls="all", max_input_tokens=100) == body

@@ -99,6 +99,11 @@ def test_the_report_says_whether_counts_are_exact():
     assert accuracy() == accuracy(model="openai:gpt-5", skip_token_counts=True) == 0
 
 
+@pytest.mark.parametrize("format", ["ai-sdk", "openai-chat", "anthropic"])
+def test_with_no_model_text_counts_as_o200k(format):
+    assert tokens([user(" word" * 1000)], format) - tokens([user("")], format) == 1000
+
+
 def test_reserved_tokens_count():
     assert tokens([user("Hi")], reserve_tool_tokens=500) == tokens([user("Hi")]) + 500
 

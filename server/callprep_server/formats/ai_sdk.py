@@ -5,16 +5,9 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from callprep_server.formats import jsontext, sdk_parts
-from callprep_server.formats.base import (
-    Fields,
-    JsonFormat,
-    Misread,
-    Request,
-    count,
-    pointer,
-    required,
-)
+from callprep_server.formats.base import Fields, Misread, Request, count, pointer, required
 from callprep_server.formats.editor import Editor
+from callprep_server.formats.json_format import JsonFormat
 from callprep_server.formats.jsontext import ABSENT, dig, objects, string
 from callprep_server.pruning.outline import (
     APPROVAL_REQUEST,

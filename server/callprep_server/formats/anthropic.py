@@ -7,7 +7,6 @@ from msgspec import Raw, Struct
 from callprep_server.formats import jsontext
 from callprep_server.formats.base import (
     Fields,
-    JsonFormat,
     Misread,
     Request,
     count,
@@ -17,6 +16,7 @@ from callprep_server.formats.base import (
     required,
 )
 from callprep_server.formats.editor import Editor
+from callprep_server.formats.json_format import JsonFormat
 from callprep_server.formats.jsontext import ABSENT, dig, objects, string
 from callprep_server.pruning.outline import (
     ASSISTANT,
@@ -186,13 +186,6 @@ class Anthropic(JsonFormat):
 
     def replace_output(self, editor: Editor, part: Part, text: str) -> None:
         editor.put((*part.slot, "content"), text)
-
-    def move_results_first(self, editor: Editor, message: Message) -> None:
-        left = [part for part in message.parts if not part.gone]
-        results = [index for index, part in enumerate(left) if part.kind == RESULT]
-        for target, source in enumerate(results):
-            if source != target:
-                editor.move(("content",), source, target)
 
     def answer(self, editor: Editor, message: Message | None, calls: list[Part], text: str) -> None:
         results = [

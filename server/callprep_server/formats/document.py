@@ -11,8 +11,9 @@ from callprep_server.errors import invalid
 from callprep_server.formats import jsontext, mixups
 from callprep_server.formats.ai_sdk import AiSdk
 from callprep_server.formats.anthropic import Anthropic
-from callprep_server.formats.base import Fields, JsonFormat, as_misread
+from callprep_server.formats.base import Fields, as_misread
 from callprep_server.formats.gemini import Gemini
+from callprep_server.formats.json_format import JsonFormat
 from callprep_server.formats.openai_chat import OpenAiChat
 from callprep_server.formats.openai_responses import OpenAiResponses
 

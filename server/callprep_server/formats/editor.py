@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from msgspec import Raw
+from msgspec import DecodeError, Raw
 
+from callprep_server.errors import invalid
 from callprep_server.formats import jsontext
 
 Path = tuple[str | int, ...]
@@ -108,7 +109,10 @@ def _open(text: Raw) -> Any:
     """An object or an array as a container of slices; anything else as it is, but null as None."""
     first = memoryview(text)[0]
     if first == ord("{"):
-        return jsontext.decode(text, jsontext.OBJECT)
+        try:
+            return jsontext.OBJECT.decode(text)
+        except DecodeError:
+            raise invalid("json", "a message to edit has a key with a lone surrogate") from None
     if first == ord("["):
         return jsontext.LIST.decode(text)
     return None if first == ord("n") else text

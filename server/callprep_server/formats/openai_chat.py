@@ -8,7 +8,6 @@ from msgspec import Raw, Struct
 from callprep_server.formats import jsontext
 from callprep_server.formats.base import (
     Fields,
-    JsonFormat,
     Misread,
     Request,
     count,
@@ -17,6 +16,7 @@ from callprep_server.formats.base import (
     required,
 )
 from callprep_server.formats.editor import Editor
+from callprep_server.formats.json_format import JsonFormat
 from callprep_server.formats.jsontext import ABSENT, dig, objects, string
 from callprep_server.pruning.outline import (
     ASSISTANT,

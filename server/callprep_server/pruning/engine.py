@@ -20,12 +20,13 @@ from callprep_server.pruning.profiles import Profile
 class Engine:
     """One history under one policy."""
 
-    def __init__(self, policy: Policy, prices: Prices) -> None:
-        self._linker = Linker(policy, prices.added_result)
+    def __init__(self, policy: Policy, prices: Prices | None) -> None:
+        """Without `prices` nothing is counted, so the policy can have no budget."""
+        self._linker = Linker(policy, prices.added_result if prices else 1)
         self.messages = self._linker.messages
         self.edits: list[Sequence[Edit]] = []
         self.kept: list[tuple[int, int, Part]] = []  # By message and part index.
-        self.tokens_before = self.tokens_after = prices.base
+        self.tokens_before = self.tokens_after = prices.base if prices else 0
         self._policy = policy
         self._prices = prices
         self._saved: list[int] = []
@@ -33,7 +34,9 @@ class Engine:
         self._unsettled = 0  # From here on, a provider's demands may keep less next time.
         self._keep_empty = policy.keep_empty and not policy.profile
         self._has_markers = False
-        self._fitter = policy.budget and Fitter(self.messages, policy, policy.budget, prices)
+        self._fitter = None
+        if policy.budget and prices:
+            self._fitter = Fitter(self.messages, policy, policy.budget, prices)
         self._ending = Journal(self.messages)
         self._finish = Journal(self.messages)
 
@@ -48,7 +51,7 @@ class Engine:
         profile, old = policy.profile, len(messages)
         self._finish.undo()
         dirty = self._linker.extend(arrived)
-        if self._prices.counts:
+        if self._prices:
             tokens = sum([part.tokens for message in arrived for part in message.parts])
             tokens += self._prices.empty_message * sum([not each.parts for each in arrived])
             self.tokens_before += tokens
@@ -97,7 +100,7 @@ class Engine:
     def _price_empty_messages(self, fitter: Fitter) -> int:
         """Empty messages stay only while all fits uncut. Return the first that this may change."""
         policy, messages = self._policy, self.messages
-        if not (policy.keep_empty and policy.budget) or policy.profile:
+        if not (policy.keep_empty and policy.budget and self._prices) or policy.profile:
             return len(messages)
         empty = sum(all(part.gone for part in message.parts) for message in messages)
         total = fitter.total + empty * self._prices.empty_message
@@ -124,7 +127,7 @@ class Engine:
     def _settle(self, dirty: int) -> list[int]:
         """Bring edits, kept parts and totals up to date from the message at `dirty` on."""
         messages, known, kept = self.messages, self.edits, self.kept
-        strict, counts = self._policy.profile is not None, self._prices.counts
+        strict, prices = self._policy.profile is not None, self._prices
         self._saved += [0] * (len(messages) - len(known))
         known += [()] * (len(messages) - len(known))
         while kept and kept[-1][0] >= dirty:
@@ -143,25 +146,26 @@ class Engine:
                 for at, part in enumerate(message.parts):
                     if part.kept and not part.gone:
                         kept.append((index, at, part))
-            if counts:
-                saved = self._savings(message, edits)
+            if prices:
+                saved = _savings(message, edits, prices)
                 self.tokens_after += self._saved[index] - saved
                 self._saved[index] = saved
         return changed
 
-    def _savings(self, message: Message, edits: Sequence[Edit]) -> int:
-        """Tokens less to send for the message. An added result counts where it is added."""
-        empty, removed = self._prices.empty_message, is_removed(edits)
-        saved, left = 0, removed or not message.parts
-        if message.answers:
-            added = sum(edit.action == pb.ACTION_ADD_RESULT for edit in edits)
-            saved -= added * self._prices.added_result
-        for part in message.parts:
-            if removed or part.gone:
-                saved += part.tokens
-            else:
-                saved += max(part.saved, 0)
-                left = True
-        if removed and not message.parts:
-            return saved + empty
-        return saved if left else saved - empty
+
+def _savings(message: Message, edits: Sequence[Edit], prices: Prices) -> int:
+    """Tokens less to send for the message. An added result counts where it is added."""
+    empty, removed = prices.empty_message, is_removed(edits)
+    saved, left = 0, removed or not message.parts
+    if message.answers:
+        added = sum(edit.action == pb.ACTION_ADD_RESULT for edit in edits)
+        saved -= added * prices.added_result
+    for part in message.parts:
+        if removed or part.gone:
+            saved += part.tokens
+        else:
+            saved += max(part.saved, 0)
+            left = True
+    if removed and not message.parts:
+        return saved + empty
+    return saved if left else saved - empty

@@ -42,6 +42,7 @@ class Linker:
     """Links messages as they arrive."""
 
     def __init__(self, policy: Policy, added_result_tokens: int) -> None:
+        """`added_result_tokens` is at least 1: a call that costs more is one to be answered."""
         self.messages: list[Message] = []
         self.has_reasoning = self.has_item_ids = False
         self._profile = policy.profile

@@ -48,7 +48,6 @@ class Policy:
 class Prices(Protocol):
     """The costs that an outline does not hold, in tokens."""
 
-    counts: bool  # False: every cost is zero.
     base: int  # The request without its messages.
     empty_message: int
     added_result: int

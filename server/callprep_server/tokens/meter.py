@@ -19,7 +19,7 @@ from callprep_server.tokens.tariffs import Tariff
 from callprep_server.tokens.tokenizer import Tokenizer
 
 _BATCH_CHARACTERS = 1 << 20
-_CODE = re.compile(r"[{=<_\\]|```")
+_CODE = re.compile(r"[{=<_`\\]")
 _DIGITS = bytes.maketrans(b"123456789", b"000000000")
 _SEALED_KEYS = ("signature", "encrypted_content", "encrypted_index", "encrypted_stdout")
 _SEALED_CHARACTERS = 4.5  # Of base64, for each token that it hides.

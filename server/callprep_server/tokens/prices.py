@@ -12,24 +12,8 @@ _ATTEMPTS = 4
 _CLOSE_ENOUGH = 0.95
 
 
-class Uncounted:
-    """The prices of a history that nobody counts, and so nobody cuts."""
-
-    counts = False
-    base = empty_message = 0
-    added_result = 1  # Not zero, since a call's cost is how the engine knows of its added result.
-
-    def placeholder(self, part: Part) -> Swap:
-        raise NotImplementedError
-
-    def shorten(self, index: int, message: Message, part: Part, tokens: int) -> Swap:
-        raise NotImplementedError
-
-
 class MeteredPrices:
     """Prices by a meter that has been given the request's other fields."""
-
-    counts = True
 
     def __init__(
         self, meter: Meter, texts: Sequence[Any], read: Callable[[Any], list[str]]

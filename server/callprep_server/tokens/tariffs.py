@@ -100,7 +100,7 @@ NO_MODEL = Tariff()
 
 
 def tariff_for(family: Family | None, api: str, model_id: str, ratio: float | None) -> Tariff:
-    """The tariff of a model. An operator's `ratio` replaces all of the family's."""
+    """The tariff of a model. An operator's `ratio` replaces the family's; no model means 1."""
     if family:
         tariff = _FAMILIES.get(family.name, _OTHER)
     else:
@@ -109,6 +109,7 @@ def tariff_for(family: Family | None, api: str, model_id: str, ratio: float | No
         tariff = replace(tariff, image=images.openai_rule(model_id))
     if api == "openai-chat" and family and family.name in ("o-series", "gpt-5"):
         tariff = replace(tariff, tools=_CHAT_REASONING_TOOLS)
+    ratio = ratio if model_id else 1.0
     if ratio is None:
         return tariff
     tariff = replace(tariff, encoding="o200k_base", exact=False, splits_digits=False)

@@ -1,0 +1,34 @@
+"""Time loading a config, and resolving in it, as the number of aliases grows."""
+
+import functools
+import tempfile
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+
+from callprep.models import resolve_request
+from callprep_server.models import resolve_model
+from callprep_server.registry import load
+
+ALIAS = "      a{}: {{model: 'openai:gpt-5', settings: {{temperature: 0.5}}}}\n"
+
+
+def least(work: Callable[[], object], calls: int) -> float:
+    return min(timeit.repeat(work, number=calls, repeat=5)) / calls
+
+
+def main() -> None:
+    print("| Aliases, each with settings | Load | Resolve, not remembered |\n|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "models.yaml")
+        for count in (10, 1000, 10_000):
+            aliases = "".join(map(ALIAS.format, range(count)))
+            path.write_text(f"providers:\n  team:\n    languageModels:\n{aliases}")
+            request = resolve_request(f"team:a{count - 1}")
+            loading = least(functools.partial(load, path), 1)
+            resolving = least(functools.partial(resolve_model, load(path), request), 500)
+            print(f"| {count:,} | {loading * 1e3:,.0f} ms | {resolving * 1e6:.0f} µs |")
+
+
+if __name__ == "__main__":
+    main()
