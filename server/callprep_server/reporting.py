@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain
 
 from callprep.v1 import pruning_pb2 as pb
@@ -47,7 +47,7 @@ class Reporter:
             for e in known[index]:
                 name = e.name[:_LONGEST_NAME]
                 edits.append(place + _encode_edit(e.part, e.action, e.cause, e.kind, name))
-            encoded[index] = edits
+            encoded[index] = tuple(edits)
         if changed and (self._first_changed is None or changed[0] <= self._first_changed):
             edited = (index for index in range(changed[0], len(known)) if known[index])
             self._first_changed = next(edited, None)
@@ -75,10 +75,15 @@ class Reporter:
         return bytes(report.SerializeToString() + self._fixed)
 
 
-@lru_cache(maxsize=16_384)
 def _encode_place(index: int) -> bytes:
     """The field that `Edit` and `Kept` have in common."""
-    return pb.Edit(message_index=index).SerializeToString()
+    return _encode_places(index >> 8)[index & 255]
+
+
+@cache  # The limit on messages bounds it.
+def _encode_places(block: int) -> list[bytes]:
+    indexes = range(block << 8, (block + 1) << 8)
+    return [pb.Edit(message_index=index).SerializeToString() for index in indexes]
 
 
 @lru_cache(maxsize=4096)

@@ -83,9 +83,10 @@ class Service:
             response.json = document.join(conversation.pruned())
         else:
             response.json = text.removeprefix(jsontext.BOM)
-        answer = Answer(response.SerializeToString(), conversation.tokens_saved)
+        saved = conversation.tokens_saved
         self._recent.put(setting, conversation, len(request))
-        return answer
+        del text, document, conversation, changed  # Encoding a large answer needs their memory.
+        return Answer(response.SerializeToString(), saved)
 
     def open_stream(self) -> "Stream":
         """Start a `PruneStream`, which keeps the registry of this moment."""

@@ -14,9 +14,8 @@ class Editor:
     """Edits a list that starts as one value. Paths lead into that value, which is read lazily."""
 
     def __init__(self, text: jsontext.Text) -> None:
-        self._values: list[Any] = [Raw(bytes(text))]
+        self._values: list[Any] = [Raw(text)]
         self._operations: list[tuple[str, Path, Any]] = []
-        self._texts: list[bytes] | None = None
 
     def __len__(self) -> int:
         return len(self._values)
@@ -75,11 +74,13 @@ class Editor:
         del self._values[0]
         self._operations.append(("remove", (0,), None))
 
+    def finish(self) -> None:
+        """Encode the values, and so let go of the request that they were slices of."""
+        self._values = list(map(jsontext.encode, self._values))
+
     def texts(self) -> list[bytes]:
-        """The values that the list holds. No edit may follow."""
-        if self._texts is None:
-            self._texts = list(map(jsontext.encode, self._values))
-        return self._texts
+        """The values that the list holds, once it is finished."""
+        return self._values
 
     def patch(self, prefix: str, index: int) -> bytes:
         """The operations, comma-separated, for a value at `index` of the list at `prefix`."""

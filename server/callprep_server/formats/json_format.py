@@ -82,6 +82,7 @@ class JsonFormat(Format):
             self._move_results_first(editor, message)
         if calls:
             self.answer(editor, None if removed else message, calls, UNKNOWN_OUTCOME)
+        editor.finish()
         return editor
 
     def _change(self, editor: Editor, part: Part, edit: Edit) -> None:

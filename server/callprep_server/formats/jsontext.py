@@ -4,8 +4,10 @@ A lone surrogate escape is legal JSON that msgspec refuses. `parse` masks each o
 a byte that valid UTF-8 never holds, `decode` reads it as U+FFFD, and `unmask` restores it.
 """
 
+import codecs
 import json
 import re
+from collections import deque
 from itertools import accumulate
 from typing import Any, TypeVar
 
@@ -28,6 +30,7 @@ _SURROGATE = re.compile(
 )
 _ESCAPES = re.compile(r"\\\\|((?:\\u[0-9a-fA-F]{4})+)")
 _STRING = re.compile(rb'"[^"]*"?')
+_PIECE_BYTES = 64 * 1024
 _HEAD_BYTES = 1024 * 1024
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{},"'))
 _DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
@@ -49,7 +52,9 @@ def parse(text: bytes, field: str, shape: Decoder[_T]) -> _T:
     """Check a caller's JSON and slice it. All other functions here take slices of the result."""
     try:
         if not text.isascii():
-            text.decode()
+            # In pieces, since a string with one emoji takes four bytes a character.
+            pieces = (text[at : at + _PIECE_BYTES] for at in range(0, len(text), _PIECE_BYTES))
+            deque(codecs.iterdecode(pieces, "utf-8"), maxlen=0)
         if len(text) > limits.MAX_JSON_VALUES and text.count(b",") > limits.MAX_JSON_VALUES:
             limits.check("JSON values", _structure(text).count(b","), limits.MAX_JSON_VALUES)
         try:
@@ -57,7 +62,7 @@ def parse(text: bytes, field: str, shape: Decoder[_T]) -> _T:
         except msgspec.ValidationError:
             raise
         except msgspec.DecodeError:
-            return shape.decode(_SURROGATE.sub(_mask, text))
+            return shape.decode(_masked(text))
     except RecursionError:
         check_depth(text, 0)
         raise
@@ -136,8 +141,12 @@ def string(found: Any) -> str:
     return found if type(found) is str else ""
 
 
-def _mask(match: re.Match[bytes]) -> bytes:
-    return _MASK + match[1] if match[1] else match[0]
+def _masked(text: bytes) -> bytearray:
+    masked = bytearray(text)
+    for match in _SURROGATE.finditer(text):
+        if match[1]:
+            masked[match.start()] = _MASK[0]
+    return masked
 
 
 def _readable(text: Text) -> bytes:

@@ -255,6 +255,7 @@ def _change(message: pb.ModelMessage, part: Part, edit: Edit) -> None:
 def _mark(holder: Any, marker: Marker) -> None:
     editor = Editor(_json(holder.provider_options_json or "{}", (), ""))
     editor.put(marker.path[-2:], Raw(marker.value))
+    editor.finish()
     holder.provider_options_json = jsontext.unmask(editor.texts()[0])
 
 
@@ -262,4 +263,5 @@ def _remove_options(holder: Any, *paths: Any) -> None:
     editor = Editor(_json(holder.provider_options_json or "{}", (), ""))
     for path in paths:
         editor.remove(path)
+    editor.finish()
     holder.provider_options_json = jsontext.unmask(editor.texts()[0])

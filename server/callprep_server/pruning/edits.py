@@ -35,7 +35,7 @@ class Edit(Struct, frozen=True, gc=False):
     value: Any = None
 
 
-def edits_of(message: Message, strict: bool, keep_empty: bool) -> list[Edit]:
+def edits_of(message: Message, strict: bool, keep_empty: bool) -> tuple[Edit, ...]:
     """The message's edits. Under a provider's demands (`strict`), white space is no content.
 
     If the message goes, that is the last edit but for added results.
@@ -68,7 +68,7 @@ def edits_of(message: Message, strict: bool, keep_empty: bool) -> list[Edit]:
         if call.saved and not call.gone:
             cause = pb.CAUSE_UNANSWERED_CALL
             edits.append(Edit(WHOLE, pb.ACTION_ADD_RESULT, cause, RESULT, call.name, call))
-    return edits
+    return tuple(edits)
 
 
 def is_removed(edits: Sequence[Edit]) -> bool:

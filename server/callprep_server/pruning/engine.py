@@ -138,7 +138,7 @@ class Engine:
             message = messages[index]
             if not message.altered:
                 continue
-            edits = edits_of(message, strict, self._keep_empty) or ()
+            edits = edits_of(message, strict, self._keep_empty)
             if edits != known[index]:
                 known[index] = edits
                 changed.append(index)
