@@ -18,6 +18,7 @@ from callprep_server.formats.typed import Typed
 from callprep_server.recent import Recent
 from callprep_server.registry import Registry
 from callprep_server.revision import Revision
+from callprep_server.tokens import media
 from callprep_server.tokens.tokenizer import Tokenizer
 
 DEFAULT_CACHE_BYTES = 64 * 1024 * 1024
@@ -43,7 +44,8 @@ class Service:
         self._revision = Revision(registry(), self._tokenizer)
 
     def warm_up(self) -> None:
-        """Load the tokenizer and the catalog, which the first call would otherwise wait for."""
+        """Load the tokenizer, the catalog and the media readers, so that no call waits for them."""
+        media.load_readers()
         self._tokenizer.count(["warm"], "o200k_base")
         self._registry().target("gpt-4o", "openai")
 

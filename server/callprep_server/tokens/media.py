@@ -5,6 +5,7 @@ one that is not there to be read.
 """
 
 import base64
+import importlib
 import logging
 from collections.abc import Callable
 from io import BytesIO
@@ -23,6 +24,12 @@ _TEXT_TYPES = ("text", "application/json", "application/xml")
 
 # Its warnings quote the file.
 logging.getLogger("pypdf").setLevel(logging.CRITICAL + 1)
+
+
+def load_readers() -> None:
+    """Import the readers now. They are otherwise left until needed, for a quick command line."""
+    for name in ("PIL.Image", "pypdf", "tinytag"):
+        importlib.import_module(name)
 
 
 def cost(tariff: Tariff, media_type: str, source: str | bytes, detail: str) -> int | str:
