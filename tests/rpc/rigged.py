@@ -10,10 +10,9 @@ import time
 import warnings
 from pathlib import Path
 
-from callprep_server.service import Answer, Service
-
 from callprep_server.cli import main
 from callprep_server.rpc import worker
+from callprep_server.service import Answer, Service
 
 
 def obey(request, otherwise):

@@ -4,13 +4,13 @@ import typing
 import grpc
 import grpc_testing
 import pytest
-from callprep_server.service import Service
 from google.rpc import error_details_pb2, status_pb2
 
 from callprep.v1 import models_pb2, pruning_pb2, service_pb2
 from callprep_server.errors import Reason, Refusal
 from callprep_server.registry import load
 from callprep_server.rpc.servicer import STREAM_METHOD, UNARY_METHODS, Servicer
+from callprep_server.service import Service
 from tests.rpc.calls import PRUNE
 from tests.support.data import ROOT
 
