@@ -110,7 +110,7 @@ def test_explain_adds_to_standard_error_only(prune):
     ("data", "flags", "words"),
     [
         ("", [], "standard input is empty"),
-        ('[\n{"role": "user",}\n]', [], "standard input:2:17: not JSON"),
+        ('[\n{"role": "user" "x"}\n]', [], "standard input:2:17: not JSON"),
         (b'[{"role": "user", "content": "\xe9"}]', [], "save the file as UTF-8"),
         ('[{"role": "user", "content": NaN}]', [], "NaN is not a JSON number"),
         ("[" * 100_000, [], "nested too deeply"),
