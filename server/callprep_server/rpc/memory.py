@@ -22,13 +22,12 @@ def trim() -> None:
         libc.malloc_trim(0)
 
 
-def trim_above(size: int) -> None:
-    """Trim from now on while the process is larger, or one burst would leave it large for good."""
+def keep_trimmed() -> None:
+    """Trim from now on, or each burst on each thread would leave the process larger for good."""
 
     def forever() -> None:
         while True:
             time.sleep(_TRIM_SECONDS)
-            if resident_bytes() > size:
-                trim()
+            trim()
 
     threading.Thread(target=forever, name="trim", daemon=True).start()
