@@ -22,12 +22,13 @@ def trim() -> None:
         libc.malloc_trim(0)
 
 
-def keep_trimmed() -> None:
-    """Trim from now on, or each burst on each thread would leave the process larger for good."""
+def trim_above(size: int) -> None:
+    """Trim from now on while the process is larger, or one burst would leave it large for good."""
 
     def forever() -> None:
         while True:
             time.sleep(_TRIM_SECONDS)
-            trim()
+            if resident_bytes() > size:
+                trim()
 
     threading.Thread(target=forever, name="trim", daemon=True).start()

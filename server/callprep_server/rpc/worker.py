@@ -53,7 +53,7 @@ def work(settings: Settings, files: Files, row: Row, ready: Callable[[], None]) 
     service.warm_up()
     files.poll()
     gc.freeze()  # What is loaded by now stays, so collections need not go over it.
-    memory.keep_trimmed()
+    memory.trim_above(settings.memory_bytes // 4)
     # A small call needs the interpreter several times, and each time waits this long for a thread
     # that is busy with a large one. The default is 5 ms.
     sys.setswitchinterval(0.0002)
