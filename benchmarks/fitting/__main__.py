@@ -4,6 +4,7 @@ from pathlib import Path
 
 from benchmarks import histories, reporting
 from benchmarks.fitting.cost import cost, low_water
+from benchmarks.fitting.imitation import imitation
 from benchmarks.fitting.markers import markers
 from benchmarks.fitting.scaling import scaling
 from benchmarks.fitting.validity import validity
@@ -13,6 +14,7 @@ SECTIONS: dict[str, reporting.Section] = {
     "cost": cost,
     "low-water": low_water,
     "markers": markers,
+    "imitation": imitation,
     "scaling": scaling,
 }
 
@@ -25,6 +27,8 @@ def main() -> None:
     flags.add_argument(
         "--baseline", type=Path, metavar="DIR", help="a checkout of another version to compare with"
     )
+    flags.add_argument("--llama-server", type=Path, metavar="FILE", help="llama.cpp's server")
+    flags.add_argument("--gguf", type=Path, metavar="FILE", help="SmolLM2-135M-Instruct, for it")
     args = flags.parse_args()
     reporting.machine(["callprep", "langchain", "litellm", "headroom-ai", "tiktoken"])
     print(f"Histories are made of {histories.source()}.\n")

@@ -50,6 +50,7 @@ type Options struct {
 	ReserveOutputTokens        *int
 	PinnedMessages             []int
 	PinnedTools                []string
+	PinnedLatest               []string
 	ProviderDropsStaleThinking *bool
 	CallsOnServer              *bool
 	SkipTokenCounts            *bool
@@ -83,6 +84,7 @@ func (o Options) Proto() (*pb.PruneOptions, error) {
 		ReserveToolTokens:          r.count("reserveToolTokens", o.ReserveToolTokens),
 		ReserveOutputTokens:        r.count("reserveOutputTokens", o.ReserveOutputTokens),
 		PinnedTools:                toolNames(o.PinnedTools),
+		PinnedLatest:               toolNames(o.PinnedLatest),
 		ProviderDropsStaleThinking: o.ProviderDropsStaleThinking,
 		CallsOnServer:              o.CallsOnServer,
 		SkipTokenCounts:            o.SkipTokenCounts,

@@ -108,7 +108,7 @@ def test_the_history_is_fitted_and_the_patch_gives_the_same_body(format):
     cut = (pb.ACTION_REMOVE_MESSAGE, pb.CAUSE_BUDGET)
     gone = {each.message_index for each in report.edits if (each.action, each.cause) == cut}
     assert gone
-    assert not any(f"turn {at} " in prepared.response.json for at in gone)
+    assert not any(f'"turn {at} ' in prepared.response.json for at in gone)
     patch = prepare(service, format, body, call={"edits_only": True}).response.patch
     assert jsonpatch.apply_patch(body, patch) == prepared.body
 

@@ -21,7 +21,7 @@ def read_by(monkeypatch):
     texts, count = [], vocabularies._tokens
 
     def counting(batch, *arguments, **keywords):
-        texts.extend(batch)
+        texts.extend(text for text in batch if "<callprep-note>" not in text)  # It quotes others.
         return count(batch, *arguments, **keywords)
 
     def read_by(send, messages):

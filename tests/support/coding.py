@@ -1,9 +1,15 @@
 """A coding agent's steps, as OpenAI chat messages for gpt-4o."""
 
+import base64
+import io
 import json
+import random
 
-from tests.support.calls import CHAT, pruned, tokens
+import pypdf
 
+from tests.support.calls import CHAT, pruned, send, tokens
+
+_WORDS = "the crate was late and a driver signed for one pallet at this depot"
 MODEL = {"model": "openai:gpt-4o"}
 
 
@@ -52,3 +58,44 @@ def output_of(messages, id):
 def input_of(messages, id):
     calls = [call for message in messages for call in message.get("tool_calls", [])]
     return next((json.loads(c["function"]["arguments"]) for c in calls if c["id"] == id), None)
+
+
+def notes(seed, lines=30):
+    """Prose with few names in it, in which every line is unlike any other."""
+    pick = random.Random(seed)
+    return "\n".join(
+        f"{' '.join(pick.choices(_WORDS.split(), k=11))} {seed} {n}." for n in range(lines)
+    )
+
+
+def browses(count, first=0):
+    pages = range(first, first + count)
+    return [m for n in pages for m in acts(f"p{n}", "read", {"path": f"notes/{n}.txt"}, notes(n))]
+
+
+def has(messages, *texts):
+    """Whether each text stands anywhere in the messages."""
+    return all(json.dumps(text)[1:-1] in json.dumps(messages) for text in texts)
+
+
+def claude_acts(id, tool, input, output):
+    call = {"type": "tool_use", "id": f"toolu_{id}", "name": tool, "input": input}
+    result = {"type": "tool_result", "tool_use_id": call["id"], "content": output}
+    return [says([call]), {"role": "user", "content": [result]}]
+
+
+def claude_answer(history, budget, **options):
+    body = {"model": "claude-sonnet-4-6", "max_tokens": 999, "messages": history}
+    answer = send(body, "anthropic", max_input_tokens=budget, **options)
+    return json.loads(answer.json)["messages"], answer.report
+
+
+def pdf(pages):
+    """The content of one of Claude's results."""
+    writer, file = pypdf.PdfWriter(), io.BytesIO()
+    for _ in range(pages):
+        writer.add_blank_page(600, 800)
+    writer.write(file)
+    data = base64.b64encode(file.getvalue()).decode()
+    source = {"type": "base64", "media_type": "application/pdf", "data": data}
+    return [{"type": "document", "source": source}]

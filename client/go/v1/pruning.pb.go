@@ -208,7 +208,8 @@ const (
 	ProblemKind_PROBLEM_KIND_UNSPECIFIED ProblemKind = 0
 	// The history ends on the assistant's text, which this model does not take.
 	ProblemKind_PROBLEM_KIND_PREFILL ProblemKind = 1
-	// The history has tool content, and the provider wants tools declared for that.
+	// The history has tool content, and the provider wants tools declared for that. Or the request
+	// declares tools, and `recall_tool` is not among them.
 	ProblemKind_PROBLEM_KIND_UNDECLARED_TOOLS ProblemKind = 2
 	// The model needs reasoning that the history does not have.
 	ProblemKind_PROBLEM_KIND_MISSING_REASONING ProblemKind = 3
@@ -226,6 +227,8 @@ const (
 	ProblemKind_PROBLEM_KIND_UNSUPPORTED_SETTING ProblemKind = 9
 	// The cache markers outside the messages are too many, or in an order that is rejected.
 	ProblemKind_PROBLEM_KIND_CACHE_MARKERS ProblemKind = 10
+	// A file in the newest result did not fit the budget, so the model has never seen it.
+	ProblemKind_PROBLEM_KIND_UNREAD_FILE ProblemKind = 11
 )
 
 // Enum value maps for ProblemKind.
@@ -242,6 +245,7 @@ var (
 		8:  "PROBLEM_KIND_EMPTY",
 		9:  "PROBLEM_KIND_UNSUPPORTED_SETTING",
 		10: "PROBLEM_KIND_CACHE_MARKERS",
+		11: "PROBLEM_KIND_UNREAD_FILE",
 	}
 	ProblemKind_value = map[string]int32{
 		"PROBLEM_KIND_UNSPECIFIED":         0,
@@ -255,6 +259,7 @@ var (
 		"PROBLEM_KIND_EMPTY":               8,
 		"PROBLEM_KIND_UNSUPPORTED_SETTING": 9,
 		"PROBLEM_KIND_CACHE_MARKERS":       10,
+		"PROBLEM_KIND_UNREAD_FILE":         11,
 	}
 )
 
@@ -358,7 +363,7 @@ const (
 	Action_ACTION_REMOVE_PART Action = 2
 	// Replaced an output or a file with a short placeholder.
 	Action_ACTION_PLACEHOLDER Action = 3
-	// Replaced an output, a tool's input or a text with an extract of it.
+	// Replaced an output or a user's text with an extract of it. A note may follow the extract.
 	Action_ACTION_SHORTEN Action = 4
 	// Added, in or after this message, a result saying that a call's outcome is unknown.
 	Action_ACTION_ADD_RESULT Action = 5
@@ -378,8 +383,11 @@ const (
 	Action_ACTION_MOVE_HERE Action = 12
 	// Added a short message after this one.
 	Action_ACTION_ADD_MESSAGE Action = 13
-	// Put the content that was asked for in the result of a call of the recall tool.
+	// Put earlier content in a result: what a call of the recall tool asked for, or what a result
+	// that says "unchanged" refers to.
 	Action_ACTION_RECALL Action = 14
+	// Left the part whole, and put a note on removed steps behind an output or before a user's text.
+	Action_ACTION_ADD_NOTE Action = 15
 )
 
 // Enum value maps for Action.
@@ -400,6 +408,7 @@ var (
 		12: "ACTION_MOVE_HERE",
 		13: "ACTION_ADD_MESSAGE",
 		14: "ACTION_RECALL",
+		15: "ACTION_ADD_NOTE",
 	}
 	Action_value = map[string]int32{
 		"ACTION_UNSPECIFIED":         0,
@@ -417,6 +426,7 @@ var (
 		"ACTION_MOVE_HERE":           12,
 		"ACTION_ADD_MESSAGE":         13,
 		"ACTION_RECALL":              14,
+		"ACTION_ADD_NOTE":            15,
 	}
 )
 
@@ -789,7 +799,7 @@ type PruneOptions struct {
 	// window. With `max_input_tokens` too, the lesser holds. Default: false.
 	FitWindow *bool `protobuf:"varint,6,opt,name=fit_window,json=fitWindow,proto3,oneof" json:"fit_window,omitempty"`
 	// How far a history that passes its budget is cut, as a percentage of the budget, 1 to 100.
-	// Lower keeps the prompt cache warm for longer. Default: 58.
+	// Lower keeps the prompt cache warm for longer. Default: 55.
 	LowWaterPercent *uint32 `protobuf:"varint,7,opt,name=low_water_percent,json=lowWaterPercent,proto3,oneof" json:"low_water_percent,omitempty"`
 	// Tokens to add for what the service cannot see, such as tool definitions. Default: 0.
 	ReserveToolTokens *uint32 `protobuf:"varint,8,opt,name=reserve_tool_tokens,json=reserveToolTokens,proto3,oneof" json:"reserve_tool_tokens,omitempty"`
@@ -824,8 +834,11 @@ type PruneOptions struct {
 	PlaceCacheMarkers *bool `protobuf:"varint,19,opt,name=place_cache_markers,json=placeCacheMarkers,proto3,oneof" json:"place_cache_markers,omitempty"`
 	// Shorten a first or latest user message that cannot fit, in place of a refusal. Default: false.
 	ShortenUserMessages *bool `protobuf:"varint,20,opt,name=shorten_user_messages,json=shortenUserMessages,proto3,oneof" json:"shorten_user_messages,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// Tools whose latest call and its result are never cut to fit, such as one that holds a whole
+	// plan. Their earlier calls are cut like any other.
+	PinnedLatest  *ToolNames `protobuf:"bytes,21,opt,name=pinned_latest,json=pinnedLatest,proto3" json:"pinned_latest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PruneOptions) Reset() {
@@ -996,6 +1009,13 @@ func (x *PruneOptions) GetShortenUserMessages() bool {
 		return *x.ShortenUserMessages
 	}
 	return false
+}
+
+func (x *PruneOptions) GetPinnedLatest() *ToolNames {
+	if x != nil {
+		return x.PinnedLatest
+	}
+	return nil
 }
 
 // The SDK's `toolCalls`.
@@ -2420,7 +2440,7 @@ var File_callprep_v1_pruning_proto protoreflect.FileDescriptor
 
 const file_callprep_v1_pruning_proto_rawDesc = "" +
 	"\n" +
-	"\x19callprep/v1/pruning.proto\x12\vcallprep.v1\x1a\x1acallprep/v1/messages.proto\"\x81\n" +
+	"\x19callprep/v1/pruning.proto\x12\vcallprep.v1\x1a\x1acallprep/v1/messages.proto\"\xbe\n" +
 	"\n" +
 	"\fPruneOptions\x124\n" +
 	"\treasoning\x18\x01 \x01(\x0e2\x16.callprep.v1.ReasoningR\treasoning\x129\n" +
@@ -2448,7 +2468,8 @@ const file_callprep_v1_pruning_proto_rawDesc = "" +
 	"R\n" +
 	"recallTool\x88\x01\x01\x123\n" +
 	"\x13place_cache_markers\x18\x13 \x01(\bH\vR\x11placeCacheMarkers\x88\x01\x01\x127\n" +
-	"\x15shorten_user_messages\x18\x14 \x01(\bH\fR\x13shortenUserMessages\x88\x01\x01B\x13\n" +
+	"\x15shorten_user_messages\x18\x14 \x01(\bH\fR\x13shortenUserMessages\x88\x01\x01\x12;\n" +
+	"\rpinned_latest\x18\x15 \x01(\v2\x16.callprep.v1.ToolNamesR\fpinnedLatestB\x13\n" +
 	"\x11_max_input_tokensB\r\n" +
 	"\v_fit_windowB\x14\n" +
 	"\x12_low_water_percentB\x16\n" +
@@ -2594,7 +2615,7 @@ const file_callprep_v1_pruning_proto_rawDesc = "" +
 	"\x17FORMAT_OPENAI_RESPONSES\x10\x03\x12\x14\n" +
 	"\x10FORMAT_ANTHROPIC\x10\x04\x12\x11\n" +
 	"\rFORMAT_GEMINI\x10\x05\x12\x1b\n" +
-	"\x17FORMAT_BEDROCK_CONVERSE\x10\x06*\xdd\x02\n" +
+	"\x17FORMAT_BEDROCK_CONVERSE\x10\x06*\xfb\x02\n" +
 	"\vProblemKind\x12\x1c\n" +
 	"\x18PROBLEM_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14PROBLEM_KIND_PREFILL\x10\x01\x12!\n" +
@@ -2607,13 +2628,14 @@ const file_callprep_v1_pruning_proto_rawDesc = "" +
 	"\x12PROBLEM_KIND_EMPTY\x10\b\x12$\n" +
 	" PROBLEM_KIND_UNSUPPORTED_SETTING\x10\t\x12\x1e\n" +
 	"\x1aPROBLEM_KIND_CACHE_MARKERS\x10\n" +
-	"*\xa2\x01\n" +
+	"\x12\x1c\n" +
+	"\x18PROBLEM_KIND_UNREAD_FILE\x10\v*\xa2\x01\n" +
 	"\vGuessReason\x12\x1c\n" +
 	"\x18GUESS_REASON_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18GUESS_REASON_REMOTE_FILE\x10\x01\x12 \n" +
 	"\x1cGUESS_REASON_UNREADABLE_FILE\x10\x02\x12\x17\n" +
 	"\x13GUESS_REASON_STORED\x10\x03\x12\x1c\n" +
-	"\x18GUESS_REASON_HOSTED_TOOL\x10\x04*\xf6\x02\n" +
+	"\x18GUESS_REASON_HOSTED_TOOL\x10\x04*\x8b\x03\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15ACTION_REMOVE_MESSAGE\x10\x01\x12\x16\n" +
@@ -2630,7 +2652,8 @@ const file_callprep_v1_pruning_proto_rawDesc = "" +
 	"\vACTION_MEND\x10\v\x12\x14\n" +
 	"\x10ACTION_MOVE_HERE\x10\f\x12\x16\n" +
 	"\x12ACTION_ADD_MESSAGE\x10\r\x12\x11\n" +
-	"\rACTION_RECALL\x10\x0e*\xbe\x03\n" +
+	"\rACTION_RECALL\x10\x0e\x12\x13\n" +
+	"\x0fACTION_ADD_NOTE\x10\x0f*\xbe\x03\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14CAUSE_REASONING_RULE\x10\x01\x12\x19\n" +
@@ -2731,45 +2754,46 @@ var file_callprep_v1_pruning_proto_depIdxs = []int32{
 	11, // 1: callprep.v1.PruneOptions.tool_calls:type_name -> callprep.v1.ToolCallRules
 	1,  // 2: callprep.v1.PruneOptions.empty_messages:type_name -> callprep.v1.EmptyMessages
 	13, // 3: callprep.v1.PruneOptions.pinned_tools:type_name -> callprep.v1.ToolNames
-	12, // 4: callprep.v1.ToolCallRules.rules:type_name -> callprep.v1.ToolCallRule
-	13, // 5: callprep.v1.ToolCallRule.tools:type_name -> callprep.v1.ToolNames
-	30, // 6: callprep.v1.PruneMessagesRequest.messages:type_name -> callprep.v1.ModelMessage
-	10, // 7: callprep.v1.PruneMessagesRequest.options:type_name -> callprep.v1.PruneOptions
-	30, // 8: callprep.v1.PruneMessagesResponse.messages:type_name -> callprep.v1.ModelMessage
-	24, // 9: callprep.v1.PruneMessagesResponse.report:type_name -> callprep.v1.Report
-	22, // 10: callprep.v1.PruneMessagesResponse.changes:type_name -> callprep.v1.Changes
-	10, // 11: callprep.v1.PruneJsonRequest.options:type_name -> callprep.v1.PruneOptions
-	2,  // 12: callprep.v1.PruneJsonRequest.format:type_name -> callprep.v1.Format
-	24, // 13: callprep.v1.PruneJsonResponse.report:type_name -> callprep.v1.Report
-	30, // 14: callprep.v1.PruneStreamRequest.messages:type_name -> callprep.v1.ModelMessage
-	19, // 15: callprep.v1.PruneStreamRequest.start:type_name -> callprep.v1.StreamStart
-	10, // 16: callprep.v1.StreamStart.options:type_name -> callprep.v1.PruneOptions
-	2,  // 17: callprep.v1.StreamStart.format:type_name -> callprep.v1.Format
-	20, // 18: callprep.v1.StreamStart.pins:type_name -> callprep.v1.Pins
-	22, // 19: callprep.v1.PruneStreamResponse.changes:type_name -> callprep.v1.Changes
-	24, // 20: callprep.v1.PruneStreamResponse.report:type_name -> callprep.v1.Report
-	20, // 21: callprep.v1.PruneStreamResponse.pins:type_name -> callprep.v1.Pins
-	23, // 22: callprep.v1.Changes.rewritten:type_name -> callprep.v1.Rewrite
-	30, // 23: callprep.v1.Rewrite.messages:type_name -> callprep.v1.ModelMessage
-	27, // 24: callprep.v1.Report.edits:type_name -> callprep.v1.Edit
-	28, // 25: callprep.v1.Report.kept:type_name -> callprep.v1.Kept
-	9,  // 26: callprep.v1.Report.accuracy:type_name -> callprep.v1.Accuracy
-	29, // 27: callprep.v1.Report.usage:type_name -> callprep.v1.Usage
-	25, // 28: callprep.v1.Report.problems:type_name -> callprep.v1.Problem
-	26, // 29: callprep.v1.Report.guesses:type_name -> callprep.v1.Guess
-	3,  // 30: callprep.v1.Problem.kind:type_name -> callprep.v1.ProblemKind
-	4,  // 31: callprep.v1.Guess.reason:type_name -> callprep.v1.GuessReason
-	5,  // 32: callprep.v1.Edit.action:type_name -> callprep.v1.Action
-	6,  // 33: callprep.v1.Edit.cause:type_name -> callprep.v1.Cause
-	8,  // 34: callprep.v1.Edit.kind:type_name -> callprep.v1.ContentKind
-	7,  // 35: callprep.v1.Kept.reason:type_name -> callprep.v1.KeepReason
-	8,  // 36: callprep.v1.Kept.kind:type_name -> callprep.v1.ContentKind
-	8,  // 37: callprep.v1.Usage.kind:type_name -> callprep.v1.ContentKind
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	13, // 4: callprep.v1.PruneOptions.pinned_latest:type_name -> callprep.v1.ToolNames
+	12, // 5: callprep.v1.ToolCallRules.rules:type_name -> callprep.v1.ToolCallRule
+	13, // 6: callprep.v1.ToolCallRule.tools:type_name -> callprep.v1.ToolNames
+	30, // 7: callprep.v1.PruneMessagesRequest.messages:type_name -> callprep.v1.ModelMessage
+	10, // 8: callprep.v1.PruneMessagesRequest.options:type_name -> callprep.v1.PruneOptions
+	30, // 9: callprep.v1.PruneMessagesResponse.messages:type_name -> callprep.v1.ModelMessage
+	24, // 10: callprep.v1.PruneMessagesResponse.report:type_name -> callprep.v1.Report
+	22, // 11: callprep.v1.PruneMessagesResponse.changes:type_name -> callprep.v1.Changes
+	10, // 12: callprep.v1.PruneJsonRequest.options:type_name -> callprep.v1.PruneOptions
+	2,  // 13: callprep.v1.PruneJsonRequest.format:type_name -> callprep.v1.Format
+	24, // 14: callprep.v1.PruneJsonResponse.report:type_name -> callprep.v1.Report
+	30, // 15: callprep.v1.PruneStreamRequest.messages:type_name -> callprep.v1.ModelMessage
+	19, // 16: callprep.v1.PruneStreamRequest.start:type_name -> callprep.v1.StreamStart
+	10, // 17: callprep.v1.StreamStart.options:type_name -> callprep.v1.PruneOptions
+	2,  // 18: callprep.v1.StreamStart.format:type_name -> callprep.v1.Format
+	20, // 19: callprep.v1.StreamStart.pins:type_name -> callprep.v1.Pins
+	22, // 20: callprep.v1.PruneStreamResponse.changes:type_name -> callprep.v1.Changes
+	24, // 21: callprep.v1.PruneStreamResponse.report:type_name -> callprep.v1.Report
+	20, // 22: callprep.v1.PruneStreamResponse.pins:type_name -> callprep.v1.Pins
+	23, // 23: callprep.v1.Changes.rewritten:type_name -> callprep.v1.Rewrite
+	30, // 24: callprep.v1.Rewrite.messages:type_name -> callprep.v1.ModelMessage
+	27, // 25: callprep.v1.Report.edits:type_name -> callprep.v1.Edit
+	28, // 26: callprep.v1.Report.kept:type_name -> callprep.v1.Kept
+	9,  // 27: callprep.v1.Report.accuracy:type_name -> callprep.v1.Accuracy
+	29, // 28: callprep.v1.Report.usage:type_name -> callprep.v1.Usage
+	25, // 29: callprep.v1.Report.problems:type_name -> callprep.v1.Problem
+	26, // 30: callprep.v1.Report.guesses:type_name -> callprep.v1.Guess
+	3,  // 31: callprep.v1.Problem.kind:type_name -> callprep.v1.ProblemKind
+	4,  // 32: callprep.v1.Guess.reason:type_name -> callprep.v1.GuessReason
+	5,  // 33: callprep.v1.Edit.action:type_name -> callprep.v1.Action
+	6,  // 34: callprep.v1.Edit.cause:type_name -> callprep.v1.Cause
+	8,  // 35: callprep.v1.Edit.kind:type_name -> callprep.v1.ContentKind
+	7,  // 36: callprep.v1.Kept.reason:type_name -> callprep.v1.KeepReason
+	8,  // 37: callprep.v1.Kept.kind:type_name -> callprep.v1.ContentKind
+	8,  // 38: callprep.v1.Usage.kind:type_name -> callprep.v1.ContentKind
+	39, // [39:39] is the sub-list for method output_type
+	39, // [39:39] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_callprep_v1_pruning_proto_init() }

@@ -45,6 +45,7 @@ class Options(TypedDict, total=False):
     reserve_output_tokens: int | None
     pinned_messages: Sequence[int] | None
     pinned_tools: Sequence[str] | None
+    pinned_latest: Sequence[str] | None
     provider_drops_stale_thinking: bool | None
     calls_on_server: bool | None
     skip_token_counts: bool | None
@@ -178,4 +179,5 @@ _READERS: dict[str, Any] = {
     "reserve_output_tokens": _count,
     "pinned_messages": lambda field, value: [_count(*item) for item in _each(field, value)],
     "pinned_tools": lambda field, value: pb.ToolNames(names=_names(field, value)),
+    "pinned_latest": lambda field, value: pb.ToolNames(names=_names(field, value)),
 }

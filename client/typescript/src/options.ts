@@ -52,6 +52,8 @@ export interface PruneOptions {
   /** Indexes of messages that are never cut to fit. An empty list clears the alias's. */
   pinnedMessages?: readonly number[];
   pinnedTools?: readonly string[];
+  /** Tools whose latest call and its result are never cut to fit. */
+  pinnedLatest?: readonly string[];
   providerDropsStaleThinking?: boolean;
   callsOnServer?: boolean;
   skipTokenCounts?: boolean;
@@ -161,6 +163,7 @@ const READERS = {
   reserveOutputTokens: count(),
   pinnedMessages: list(count()),
   pinnedTools: toolNames,
+  pinnedLatest: toolNames,
   providerDropsStaleThinking: flag,
   callsOnServer: flag,
   skipTokenCounts: flag,

@@ -82,6 +82,7 @@ def configure_options(parser: argparse.ArgumentParser) -> None:
     add = budget.add_argument
     add("--pinned-messages", type=_indexes, metavar="I,J", help="never cut these, counted from 0")
     add("--pinned-tools", type=_names, metavar="A,B", help="never cut these tools' calls")
+    add("--pinned-latest", type=_names, metavar="A,B", help="never cut these tools' latest calls")
     add("--recall-tool", metavar="NAME", help="the tool through which the model gets back a cut")
 
     # Each has three states, since an alias or the body may give it a default.

@@ -76,8 +76,8 @@ def _policy(prune: dict[str, Any]) -> dict[str, Any]:
             prune[key] = _word(prune[key], prefix)
     if prune.pop("clearPinnedMessages", False):
         prune["pinnedMessages"] = []
-    if "pinnedTools" in prune:
-        prune["pinnedTools"] = prune["pinnedTools"].get("names", [])
+    for key in prune.keys() & ("pinnedTools", "pinnedLatest"):
+        prune[key] = prune[key].get("names", [])
     if "toolCalls" in prune:
         prune["toolCalls"] = [_rule(each) for each in prune["toolCalls"].get("rules", ())] or "none"
     return prune

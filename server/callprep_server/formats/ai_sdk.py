@@ -1,5 +1,6 @@
 """The AI SDK's `ModelMessage`s as JSON."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Raw, Struct
@@ -19,6 +20,7 @@ from callprep_server.pruning.outline import (
     ASSISTANT,
     CALL,
     EMPTY,
+    FAILED,
     HOSTED,
     MEDIA,
     OTHER,
@@ -203,7 +205,12 @@ class AiSdk(JsonFormat):
         if kind.startswith("tool-approval"):
             approval = required(found.approval_id, slot, "approvalId")
             if kind == "tool-approval-response":
-                return Part(APPROVAL_RESPONSE, slot, UNMARKABLE, approval)
+                return Part(
+                    APPROVAL_RESPONSE,
+                    slot,
+                    UNMARKABLE | (0 if found.approved else FAILED),
+                    approval,
+                )
             call_id = required(found.tool_call_id, slot, "toolCallId")
             return Part(APPROVAL_REQUEST, slot, UNMARKABLE, approval, "", call_id)
         if kind == "custom":
@@ -228,6 +235,8 @@ class AiSdk(JsonFormat):
             )
         if output.type not in _OUTPUTS:
             part.flags |= TEXTLESS
+        if output.type in ("error-text", "error-json", "execution-denied"):
+            part.flags |= FAILED
         path = (*part.slot, "output", "value")
         if output.type == "content":
             self._items(message, part, jsontext.value(output.value), path)
@@ -285,6 +294,9 @@ class AiSdk(JsonFormat):
 
     def input_path(self, part: Part) -> Path:
         return (*part.slot, "input")
+
+    def output_paths(self, part: Part) -> Sequence[Path]:
+        return [(*part.slot, "output", key) for key in ("type", "value")]
 
     def replace_output(self, editor: Editor, part: Part, text: str) -> None:
         failed = jsontext.value(editor.get((*part.slot, "output", "type"))).startswith("error")

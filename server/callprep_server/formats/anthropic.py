@@ -1,12 +1,13 @@
 """Anthropic Messages bodies."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Raw, Struct
 
 from callprep_server.formats import jsontext
 from callprep_server.formats.base import Fields, Request, count
-from callprep_server.formats.editor import Editor, Path
+from callprep_server.formats.editor import Path
 from callprep_server.formats.json_format import JsonFormat
 from callprep_server.formats.jsontext import ABSENT, dig, objects, string
 from callprep_server.formats.misread import Misread, pointer, required
@@ -17,6 +18,7 @@ from callprep_server.pruning.outline import (
     ASSISTANT,
     CALL,
     EMPTY,
+    FAILED,
     HOSTED,
     LOADS_TOOLS,
     MEDIA,
@@ -197,7 +199,9 @@ class Anthropic(JsonFormat):
             return
         path = (*part.slot, "content")
         blocks = jsontext.value(content) if is_list else []
-        if (result.is_error or result.status == "failed") and self.profile.rejects_empty_errors:
+        if result.is_error or result.status == "failed":
+            part.flags |= FAILED
+        if part.flags & FAILED and self.profile.rejects_empty_errors:
             texts = (
                 [dig(each, "text") for each in blocks]
                 if is_list
@@ -254,8 +258,8 @@ class Anthropic(JsonFormat):
     def input_path(self, part: Part) -> Path:
         return (*part.slot, "input")
 
-    def replace_output(self, editor: Editor, part: Part, text: str) -> None:
-        editor.put((*part.slot, "content"), text)
+    def output_paths(self, part: Part) -> Sequence[Path]:
+        return [(*part.slot, "content")]
 
     def result_block(self, added: AddResult) -> Any:
         ids = {"type": "tool_result", "tool_use_id": added.call_id}

@@ -1,6 +1,6 @@
 """Amazon Bedrock Converse bodies, as they go over HTTP or as boto3's arguments."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Raw, Struct
@@ -18,6 +18,7 @@ from callprep_server.pruning.outline import (
     ASSISTANT,
     CALL,
     EMPTY,
+    FAILED,
     HOSTED,
     MEDIA,
     MISORDERED,
@@ -207,7 +208,8 @@ class BedrockConverse(JsonFormat):
             for index, block in enumerate(blocks)
             if block.keys() == {"text"} and not jsontext.text_of(block["text"]).strip()
         ]
-        if len(blank) == len(blocks) and result.status == "error":
+        part.flags |= FAILED if result.status == "error" else 0
+        if len(blank) == len(blocks) and part.flags & FAILED:
             note_flaw(message, part, path, jsontext.encode([{"text": EMPTY_ERROR}]))
             blocks = [{"text": Raw(jsontext.encode(EMPTY_ERROR))}]
         elif len(blank) < len(blocks):
@@ -267,8 +269,11 @@ class BedrockConverse(JsonFormat):
     def input_path(self, part: Part) -> Path:
         return (*part.slot, "toolUse", "input")
 
+    def output_paths(self, part: Part) -> Sequence[Path]:
+        return [(*part.slot, "toolResult", "content")]
+
     def replace_output(self, editor: Editor, part: Part, text: str) -> None:
-        editor.put((*part.slot, "toolResult", "content"), [{"text": text}])
+        editor.put(self.output_paths(part)[0], [{"text": text}])
 
     def result_block(self, added: AddResult) -> Any:
         # Not every model takes a `status`, and the text says enough.

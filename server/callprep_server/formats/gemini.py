@@ -19,6 +19,7 @@ from callprep_server.pruning.outline import (
     BLANK,
     BY_NAME,
     CALL,
+    FAILED,
     HOSTED,
     MEDIA,
     OTHER,
@@ -255,6 +256,9 @@ class Gemini(JsonFormat):
     def input_path(self, part: Part) -> Path:
         return (*part.slot, part.spelling, "args")
 
+    def output_paths(self, part: Part) -> Sequence[Path]:
+        return [(*part.slot, part.spelling, key) for key in ("response", "parts")]
+
     def replace_output(self, editor: Editor, part: Part, text: str) -> None:
         path = (*part.slot, part.spelling)
         response = editor.get((*path, "response"))
@@ -287,6 +291,7 @@ def _measure_response(meter: Meter, part: Part, response: Raw) -> None:
         keys = fields.keys() - {"name"}  # The AI SDK names the tool again beside its output.
         if len(keys) == 1 and (key := keys.pop()) in _WRAPPERS:
             response = fields[key]
+            part.flags |= FAILED if key == "error" else 0
             part.tokens += _NAME_TOKENS if "name" in fields else 0
     meter.text(part, jsontext.text_of(response))
 

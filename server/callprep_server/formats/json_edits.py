@@ -14,10 +14,12 @@ from callprep_server.pruning.edits import (
     AddResult,
     AddSignature,
     Edit,
+    InsertNote,
     MakeUser,
     MarkPrefill,
     Mend,
     MoveFirst,
+    RecallFiles,
     RemoveCacheMarkers,
     RemoveItemId,
     RemoveMessage,
@@ -29,7 +31,6 @@ from callprep_server.pruning.edits import (
 )
 from callprep_server.pruning.outline import (
     ASSISTANT,
-    CALL,
     RESULT,
     TEXT,
     Kind,
@@ -63,6 +64,7 @@ class Rewriting:
         moves: list[Kind] = []
         results: list[AddResult | TakePart] = []
         beside: list[AddMessage | TakeMessage] = []
+        notes: list[InsertNote] = []
         goes = False
         for edit in self._change(edits) if len(gone) < len(edits) else ():
             match edit:
@@ -72,6 +74,8 @@ class Rewriting:
                     goes = True
                 case MoveFirst():
                     moves.append(edit.kind)
+                case InsertNote():
+                    notes.append(edit)
                 case AddResult() | TakePart():
                     results.append(edit)
                 case AddMessage() | TakeMessage():
@@ -90,6 +94,8 @@ class Rewriting:
         for kind in moves:
             for source, target in moves_to_front(format.block_kinds(editor, left), kind):
                 editor.move((format.content_key,), source, target)
+        for note in notes:
+            self._insert_note(note.text, left)
         if results or beside or goes:
             self._surround(goes, self._add_results(results, left), beside)
         editor.finish()
@@ -105,6 +111,8 @@ class Rewriting:
             edits = sorted(edits, key=lambda edit: type(edit) is not RemoveCacheMarkers)
         for edit in edits:
             match edit:
+                case RecallFiles():
+                    self._copy_output(edit, markers.get(edit.part))
                 case Replace():
                     self._replace(edit.part, edit.text, markers.get(edit.part))
                 case RewriteId():
@@ -136,16 +144,38 @@ class Rewriting:
         format, editor = self._format, self._editor
         if part.kind == RESULT:
             format.replace_output(editor, part, text)
-        elif part.kind == CALL:
-            format.replace_input(editor, part, text)
         elif part.kind != TEXT:
             editor.put(part.slot, format.text_block(text))
         elif type(editor.get(part.slot)) is dict:
             editor.put((*part.slot, "text"), text)
         else:
             editor.put(part.slot, text)
-        if marker and not format.has_marker(editor, part, marker):
-            format.mark(editor, part, marker)
+        self._keep_marker(part, marker)
+
+    def _copy_output(self, edit: RecallFiles, marker: Marker | None) -> None:
+        source = Rewriting(self._format, self._texts[edit.source.at], edit.message, self._texts)
+        source._change(edit.edits)
+        for theirs, own in zip(
+            *map(self._format.output_paths, (edit.source, edit.part)), strict=True
+        ):
+            if (value := source._editor.get(theirs)) is not None:
+                self._editor.put(own, Raw(jsontext.encode(value)))
+        self._keep_marker(edit.part, marker)
+
+    def _keep_marker(self, part: Part, marker: Marker | None) -> None:
+        if marker and not self._format.has_marker(self._editor, part, marker):
+            self._format.mark(self._editor, part, marker)
+
+    def _insert_note(self, text: str, left: list[Part]) -> None:
+        """It goes behind any results, since those have to come first."""
+        format, editor, path = self._format, self._editor, (self._format.content_key,)
+        content = editor.get(path)
+        if type(content) is list:
+            editor.insert(
+                path, _results_end(format.block_kinds(editor, left)), format.text_block(text)
+            )
+        else:
+            editor.put(path, [format.text_block(text), format.text_block(content)])
 
     def _add_results(self, results: list[AddResult | TakePart], left: list[Part]) -> list[Any]:
         """Put results in the message if it can hold them, or else return messages that do."""
@@ -160,8 +190,7 @@ class Rewriting:
             or self._message.role == ASSISTANT
         ):
             return format.result_messages(blocks)
-        kinds = format.block_kinds(editor, left)
-        present = max((at + 1 for at, kind in enumerate(kinds) if kind == RESULT), default=0)
+        present = _results_end(format.block_kinds(editor, left))
         for added, (edit, block) in enumerate(zip(results, blocks, strict=True)):
             place = edit.behind if format.results_in_call_order else present
             editor.insert((format.content_key,), place + added, block)
@@ -246,6 +275,10 @@ class Rewriting:
         if type(content) is list:
             return content
         return [self._format.text_block(content)] if content and jsontext.text_of(content) else []
+
+
+def _results_end(kinds: list[Kind]) -> int:
+    return max((at + 1 for at, kind in enumerate(kinds) if kind == RESULT), default=0)
 
 
 def _role(message: Editor) -> str | None:

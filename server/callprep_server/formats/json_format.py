@@ -278,13 +278,13 @@ class JsonFormat(Format):
     def id_path(self, part: Part) -> Path:
         """Where a call, or what belongs to it, has the call's id."""
 
-    def replace_input(self, editor: Editor, part: Part, text: str) -> None:
-        """Make the JSON text a call's input."""
-        editor.put(self.input_path(part), Raw(text.encode()))
-
     @abstractmethod
+    def output_paths(self, part: Part) -> Sequence[Path]:
+        """Where a result has its output, with any files."""
+
     def replace_output(self, editor: Editor, part: Part, text: str) -> None:
         """Make the text a tool result's whole output."""
+        editor.put(self.output_paths(part)[0], text)
 
     @abstractmethod
     def result_block(self, added: AddResult) -> Any:

@@ -19,7 +19,6 @@ from callprep_server.pruning.outline import (
     ASSISTANT,
     BY_NAME,
     CALL,
-    FREE_TEXT_INPUT,
     MEDIA,
     ONLY_REASONING,
     OTHER,
@@ -266,9 +265,7 @@ class OpenAiChat(JsonFormat):
         elif call.custom:
             part = self._call(message, slot, call.custom, "custom")
         else:  # Its other fields are unknown ones, and are counted as such.
-            part = Part(
-                CALL, slot, UNMARKABLE | FREE_TEXT_INPUT, "", required(call.type, slot, "type")
-            )
+            part = Part(CALL, slot, UNMARKABLE, "", required(call.type, slot, "type"))
         part.id = _NO_ID if call.id == "" else required(call.id, slot, "id")
         if call.extra_content:
             if "extra_content" in self.profile.foreign_fields:
@@ -288,10 +285,8 @@ class OpenAiChat(JsonFormat):
         part = Part(CALL, slot, UNMARKABLE, "", name, spelling=key)
         if function and key != "custom":
             self.read_input(message, part, function.arguments, as_text=True)
-        elif function:
-            part.flags |= FREE_TEXT_INPUT
-            if self.meter:
-                self.meter.text(part, jsontext.text_of(function.input))
+        elif function and self.meter:
+            self.meter.text(part, jsontext.text_of(function.input))
         return part
 
     def _result(self, message: Message, found: _Message, text: Any) -> Part:
@@ -345,14 +340,12 @@ class OpenAiChat(JsonFormat):
         return (*part.slot, "id" if part.kind == CALL else "tool_call_id")
 
     def input_path(self, part: Part) -> Path:
-        holder = (*part.slot, part.spelling) if part.spelling else part.slot
-        return (*holder, "input" if part.spelling == "custom" else "arguments")
+        return (
+            (*part.slot, part.spelling, "arguments") if part.spelling else (*part.slot, "arguments")
+        )
 
-    def replace_input(self, editor: Editor, part: Part, text: str) -> None:
-        editor.put(self.input_path(part), text)
-
-    def replace_output(self, editor: Editor, part: Part, text: str) -> None:
-        editor.put(("content",), text)
+    def output_paths(self, part: Part) -> Sequence[Path]:
+        return [("content",)]
 
     def result_block(self, added: AddResult) -> Any:
         if added.call.flags & BY_NAME:

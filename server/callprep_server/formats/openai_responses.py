@@ -1,7 +1,7 @@
 """OpenAI Responses bodies, where each call, output and piece of reasoning is an item of its own."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Raw, Struct, field
@@ -19,7 +19,6 @@ from callprep_server.pruning.outline import (
     ASSISTANT,
     ASYNC,
     CALL,
-    FREE_TEXT_INPUT,
     HOSTED,
     ITEM_ID,
     KEEPS_ID,
@@ -217,10 +216,8 @@ class OpenAiResponses(JsonFormat):
         part.flags |= self._item_id(message, item)
         if item.type == "function_call":
             self.read_input(message, part, item.arguments, as_text=True)
-        else:
-            part.flags |= FREE_TEXT_INPUT
-            if self.meter:
-                self.meter.text(part, jsontext.text_of(item.input))
+        elif self.meter:
+            self.meter.text(part, jsontext.text_of(item.input))
         return message
 
     def _block(self, slot: Any, block: Any, text: Any) -> Part:
@@ -295,8 +292,6 @@ class OpenAiResponses(JsonFormat):
             if kind == "additional_tools":  # They get a preamble of their own.
                 part.tokens += 3 * meter.costs.tools
             skipped = ("type", "id", "call_id", "status")
-            # Its input is not text that could be replaced, so none is given as the part's own.
-            meter.text(part, "")
             meter.unknown(part, {key: item[key] for key in item if key not in skipped})
 
     def _content(self, part: Part, block: Any) -> None:
@@ -317,10 +312,10 @@ class OpenAiResponses(JsonFormat):
         return ("id",) if part.spelling == "id" else ("call_id",)
 
     def input_path(self, part: Part) -> Path:
-        return ("input",) if part.flags & FREE_TEXT_INPUT else ("arguments",)
+        return ("arguments",)
 
-    def replace_input(self, editor: Editor, part: Part, text: str) -> None:
-        editor.put(self.input_path(part), text)
+    def output_paths(self, part: Part) -> Sequence[Path]:
+        return [("output",)]
 
     def replace_output(self, editor: Editor, part: Part, text: str) -> None:
         if jsontext.value(editor.get(("type",))) == "shell_call_output":

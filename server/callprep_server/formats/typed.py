@@ -23,6 +23,7 @@ from callprep_server.pruning.outline import (
     ASSISTANT,
     CALL,
     EMPTY,
+    FAILED,
     HOSTED,
     MEDIA,
     OTHER,
@@ -137,7 +138,8 @@ class Typed(Format):
             return Part(APPROVAL_REQUEST, slot, UNMARKABLE, approval, "", call_id)
         if kind == "tool_approval_response":
             approval = required(found.tool_approval_response.approval_id, slot, "approvalId")
-            return Part(APPROVAL_RESPONSE, slot, UNMARKABLE, approval)
+            denied = 0 if found.tool_approval_response.approved else FAILED
+            return Part(APPROVAL_RESPONSE, slot, UNMARKABLE | denied, approval)
         if kind == "custom":
             part = Part(OTHER, slot)
             sdk_parts.read_custom(message, part, found.custom.kind)
@@ -173,6 +175,8 @@ class Typed(Format):
         if options := output.provider_options_json:
             parsed = self._options(options, (*part.slot, "output"))
             sdk_parts.read_marker(self.profile, message, part, parsed, "output", "providerOptions")
+        if kind in ("error_text", "error_json", "execution_denied"):
+            part.flags |= FAILED
         if kind == "content":
             for index, item in enumerate(output.content.items):
                 self._item(part, (*part.slot, "output", "value", index), item)

@@ -16,9 +16,11 @@ from callprep_server.pruning.edits import (
     AddMessage,
     AddResult,
     Edit,
+    InsertNote,
     MakeUser,
     Mend,
     MoveFirst,
+    RecallFiles,
     RemoveCacheMarkers,
     RemoveItemId,
     RemoveMessage,
@@ -28,7 +30,7 @@ from callprep_server.pruning.edits import (
     TakeMessage,
     TakePart,
 )
-from callprep_server.pruning.outline import ASSISTANT, CALL, RESULT, TEXT, Marker, Message
+from callprep_server.pruning.outline import ASSISTANT, RESULT, TEXT, Marker, Message
 
 
 def rewritten(
@@ -38,9 +40,9 @@ def rewritten(
     found = pb.ModelMessage.FromString(text)
     results, sources = pb.ModelMessage(role=pb.ROLE_TOOL), dict[int, pb.ModelMessage]()
     gone: set[int] = set()
-    later: list[MoveFirst | AddMessage | TakeMessage] = []
+    later: list[MoveFirst | InsertNote | AddMessage | TakeMessage] = []
     goes = False
-    for edit in _change(format, found, message, edits):
+    for edit in _change(format, found, message, edits, texts):
         match edit:
             case RemovePart():
                 gone.add(edit.part.position)
@@ -53,10 +55,10 @@ def rewritten(
             case TakePart() if edit.message:
                 if (at := edit.part.at) not in sources:
                     sources[at] = pb.ModelMessage.FromString(texts[at])
-                for other in _change(format, sources[at], edit.message, edit.edits):
+                for other in _change(format, sources[at], edit.message, edit.edits, texts):
                     format.refuse(other)
                 results.parts.parts.append(sources[at].parts.parts[edit.part.position])
-            case MoveFirst() | AddMessage() | TakeMessage():
+            case MoveFirst() | InsertNote() | AddMessage() | TakeMessage():
                 later.append(edit)
             case _:
                 format.refuse(edit)
@@ -68,6 +70,9 @@ def rewritten(
             kinds = [part.kind for part in message.parts if part.position not in gone]
             for source, target in moves_to_front(kinds, edit.kind):
                 found.parts.parts.insert(target, found.parts.parts.pop(source))
+        elif isinstance(edit, InsertNote):
+            note = pb.Part(text=pb.TextPart(text=edit.text))
+            found.parts.CopyFrom(pb.PartList(parts=[note, *_blocks(found)]))
         elif isinstance(edit, AddMessage):
             role = pb.ROLE_ASSISTANT if edit.role == ASSISTANT else pb.ROLE_USER
             added = pb.ModelMessage(role=role, text=edit.text)
@@ -83,12 +88,21 @@ def rewritten(
 
 
 def _change(
-    format: Format, found: pb.ModelMessage, message: Message, edits: Sequence[Edit]
+    format: Format,
+    found: pb.ModelMessage,
+    message: Message,
+    edits: Sequence[Edit],
+    texts: Sequence[bytes],
 ) -> list[Edit]:
     """Make the edits that change values where they stand, and return the others."""
     parts, markers, others = found.parts.parts, staying_markers(message, edits), []
     for edit in edits:
         match edit:
+            case RecallFiles():
+                source = pb.ModelMessage.FromString(texts[edit.source.at])
+                _change(format, source, edit.message, edit.edits, texts)
+                files = source.parts.parts[edit.source.position].tool_result.output.content
+                parts[edit.part.position].tool_result.output.content.CopyFrom(files)
             case Replace() if not parts:
                 found.text = edit.text
             case Replace():
@@ -143,8 +157,6 @@ def _replace(format: Format, found: pb.Part, edit: Replace, marker: Marker | Non
         output = found.tool_result.output
         failed = output.WhichOneof("kind") in ("error_text", "error_json")
         setattr(output, "error_text" if failed else "text", edit.text)
-    elif kind == CALL:
-        found.tool_call.input_json = edit.text
     elif kind == TEXT:
         found.text.text = edit.text
     else:

@@ -48,6 +48,7 @@ def profile_for(route: Route, family: Family | None, **overrides: Any) -> Profil
     api = route.api
     own = family.rules(route) if family else apis.UNKNOWN_MODEL_RULES.get(api, {})
     rules = {**apis.RULES[api], **own, **apis.HOST_RULES.get(route.host, {}), **overrides}
+    rules["may_alternate_roles"] = family is None
     return Profile(f"{api}/{family.name}" if family else api, api, **rules)
 
 

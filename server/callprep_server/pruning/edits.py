@@ -47,8 +47,29 @@ class Shorten(Replace, frozen=True, gc=False):
     action = pb.ACTION_SHORTEN
 
 
+class AppendNote(Replace, frozen=True, gc=False):
+    """The text is the whole output, and then a note."""
+
+    action = pb.ACTION_ADD_NOTE
+
+
 class Recall(Replace, frozen=True, gc=False):
     action = pb.ACTION_RECALL
+
+
+class RecallFiles(Recall, frozen=True, gc=False):
+    """The output of an earlier result is copied, with its files. The text only describes it."""
+
+    source: Part
+    message: Message  # The one that holds the source.
+    edits: Sequence[Edit]  # To be made to the source first.
+
+
+class InsertNote(PartEdit, frozen=True, gc=False):
+    """A text block of its own goes before what the user says in the part's message."""
+
+    action = pb.ACTION_ADD_NOTE
+    text: str
 
 
 class RewriteId(PartEdit, frozen=True, gc=False):

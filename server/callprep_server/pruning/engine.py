@@ -9,7 +9,7 @@ before it, and adds its own: remove this part, put this text in its place, add a
     linking   pairs calls with their results
     repair    mends what the history came with
     rules     the SDK's `reasoning` and `toolCalls`, as far as the provider allows
-    budget    folds over the history, and cuts wherever a request would have been too large
+    budget    finds where a request was last too large, and cuts the history before that point
     repair    mends what the rules and the cuts left behind
 
 A history may arrive whole, grow, or go back to an earlier length and grow again. There is one code
@@ -42,8 +42,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from callprep_server.pruning import repair
-from callprep_server.pruning.budget.fold import Fold
-from callprep_server.pruning.budget.recall import RecallWithoutBudget
+from callprep_server.pruning.budget.cutting import Cutting
+from callprep_server.pruning.budget.recall import Recalls
+from callprep_server.pruning.budget.reckoning import Reckoning
 from callprep_server.pruning.decisions import Decisions
 from callprep_server.pruning.extras import Extras
 from callprep_server.pruning.linking import Linking
@@ -61,8 +62,9 @@ STAGES: list[type[Stage]] = [
     Rules,
     Extras,
     *repair.BEFORE_BUDGET,
-    RecallWithoutBudget,
-    Fold,
+    Recalls,
+    Reckoning,
+    Cutting,
     *repair.AFTER_BUDGET,
 ]
 
@@ -80,14 +82,14 @@ class Engine:
         self.tokens_before = content.base_tokens
         self._context = context = Context(self.outline, self.links, policy, content)
         self._stages: list[Stage] = []
-        self._fold: Fold | None = None
+        self._cutting: Cutting | None = None
         above = None
         for kind in reversed(_stages_for(policy)):
             above = Decisions(above)
             stage = kind(context, above)
             self._stages.insert(0, stage)
-            if type(stage) is Fold:
-                self._fold = stage
+            if type(stage) is Cutting:
+                self._cutting = stage
         self.decisions = self._stages[-1].decisions  # Those of all stages.
         self.outcome = Outcome(context, self.decisions)
 
@@ -98,12 +100,12 @@ class Engine:
     @property
     def tokens_needed(self) -> int:
         """A budget that is enough, where this one is not."""
-        return self._fold.total if self._fold else self.tokens_after
+        return self._cutting.total if self._cutting else self.tokens_after
 
     @property
     def tokens_invalidated(self) -> int:
         """Cached tokens that a cut at the end of the history makes the model read anew."""
-        return getattr(self._fold, "tokens_invalidated", 0)
+        return self._cutting.tokens_invalidated if self._cutting else 0
 
     def go_back(self, length: int) -> None:
         """Keep only the first `length` messages."""
@@ -155,8 +157,8 @@ class Engine:
             if flags & stage.needs == stage.needs:
                 stage.run(stage.decisions.begin())
                 stage.decisions.decided_until = end
-        if self._fold and self._context.policy.keep_empty:
-            self._decide_on_empty_messages(self._fold)
+        if self._cutting and self._context.policy.keep_empty:
+            self._decide_on_empty_messages(self._cutting)
         changed = self.outcome.update()
         if self._context.policy.has_provider and (
             self.outcome.spared >= 0 or len(self.outcome.edits) == end
@@ -181,16 +183,16 @@ class Engine:
             tokens += content.empty_message_tokens * sum([not each.parts for each in messages])
         return tokens
 
-    def _decide_on_empty_messages(self, fold: Fold) -> None:
+    def _decide_on_empty_messages(self, cutting: Cutting) -> None:
         """Under a budget, empty messages stay only while all fits uncut."""
         context, messages = self._context, self.outline.messages
         budget, content = context.policy.budget, context.content
         if context.policy.has_provider or not budget:
             return
-        keep = not fold.has_cut
+        keep = not cutting.has_cut
         if keep:
             empty = sum(not self.decisions.left(message.parts) for message in messages)
-            keep = fold.total + empty * content.empty_message_tokens <= budget.tokens
+            keep = cutting.total + empty * content.empty_message_tokens <= budget.tokens
         if keep != self.outcome.keep_empty:
             self.outcome.keep_empty = keep
             self.decisions.touched.update(range(len(messages)))

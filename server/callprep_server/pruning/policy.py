@@ -23,6 +23,7 @@ class Budget:
     low_water: int
     pinned_messages: frozenset[int]
     pinned_tools: frozenset[str]
+    pinned_latest: frozenset[str]
     shortens_user_messages: bool = False
 
 

@@ -60,6 +60,7 @@ class Profile(Struct, frozen=True):
     calls_follow_user: bool = False  # A step with calls follows a user message or results.
     starts_with_user: bool = False
     alternates_roles: bool = False
+    may_alternate_roles: bool = False  # The model is not known, and its chat template may.
     joins_results: bool = False  # All results of a step are in one message.
     replies_to_results: bool = False  # The assistant speaks between results and a user message.
     anchors_system_messages: bool = False  # They stand between a user and an assistant message.

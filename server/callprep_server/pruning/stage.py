@@ -1,12 +1,14 @@
 """What the stages have in common: what they may read, and how they go over a history."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from typing import ClassVar, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from callprep.v1 import pruning_pb2 as pb
+from callprep_server.pruning.budget.ledger import Ledger
 from callprep_server.pruning.decisions import Decisions
 from callprep_server.pruning.edits import AddMessage, AddResult, MakeUser, MergeInto, TakePart
 from callprep_server.pruning.links import Links
@@ -37,12 +39,13 @@ class Content(Protocol):
     counts: bool  # If not, every count is 0, and there is no budget.
     base_tokens: int  # Of the request without its messages.
     empty_message_tokens: int
+    tool_names: Set[str]  # Those that the request is seen to declare.
+
+    def matches(self, index: int, pattern: re.Pattern[bytes]) -> bool:
+        """Whether the pattern occurs in a message's bytes. That is far quicker than reading it."""
 
     def text_of(self, part: Part) -> str:
-        """Text, reasoning, a call's input or a result's output. A file stands as `PLACEHOLDER`.
-
-        It is empty for a call whose input cannot be replaced.
-        """
+        """Text, reasoning, a call's input or a result's output. A file stands as `PLACEHOLDER`."""
 
     def tokens_with(self, part: Part, text: str) -> int:
         """The tokens of a part, if the text were its content."""
@@ -68,6 +71,7 @@ class Context(Struct, frozen=True, gc=False):
     content: Content
     # Messages for which something was decided because they were the newest.
     decided_as_newest: set[int] = set()
+    ledger: Ledger = field(default_factory=Ledger)
 
 
 class Stage(ABC):

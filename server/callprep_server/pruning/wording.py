@@ -1,21 +1,40 @@
-"""The only text that pruning ever adds to a history."""
+"""The only text that a budget ever adds to a history. None of it stands in the model's turns."""
 
 PLACEHOLDER = "[removed to fit the context window]"
 UNKNOWN_OUTCOME = (
     "No result was recorded for this call, so its outcome is unknown: it may or may not have run."
 )
 
-# An extract has a note at its first gap, and the short mark at the others.
+# An extract explains its first gap, and has the short mark at the others.
 GAP = "[…]"
-NOTE_START = "[callprep left out text here"
-NOTE = NOTE_START + " and at each " + GAP + "{recall}]"
+FIRST_GAP_START = "[callprep left out text here"
+FIRST_GAP = FIRST_GAP_START + " and at each " + GAP + "{recall}]"
 MORE_ITEMS = " {count} items in all"
-STEPS_REMOVED = (
-    "[callprep removed {count} earlier {steps} to fit the context window: the assistant's replies "
-    "and tool calls for the messages above{recall}]"
-)
+
+# A note on removed steps is a heading and its entries, between two tags.
+NOTE_TAG = "callprep-note"
+NOTE_HEADING = "Removed {where}, to fit the context window: {what}.{recall}"
+ASSISTANT_SAID = "the assistant said: "
+ALSO_SAID = "; and in that reply the assistant said: "
+USER_SAID = "the user said: "
+ENDED = " → "
+FAILED_CALL = "(failed or denied) "
+EMPTY_OUTPUT = "(no output)"
+LONG_OUTPUT = "({characters} characters)"
+NO_RESULT = "(outcome unknown)"
+SOME_LINES = "scattered lines of it:"
+INPUT_NAMES = "it names: "
+SHORTENED = "an output of {tool} was shortened"
+OUTPUT_NAMES = "its output names: "
 
 HOW_TO_RECALL = "; to get it, call {tool} with id {id}"
-HOW_TO_RECALL_STEPS = "; to get a call's output, call {tool} with its id. The latest were:{calls}"
+HOW_TO_RECALL_STEPS = " To get a call's input and output, call {tool} with its id."
 RECALLED_CALL = "Input:\n{input}\n\nOutput:\n{output}"
+NEXT_PAGE = "[callprep: page {page} of {pages}; for the next, call {tool} with id {id}/{next}]"
+LAST_PAGE = "[callprep: page {pages} of {pages}, the last]"
+NO_SUCH_PAGE = "[callprep: there is no such page; the last is {id}/{pages}]"
 NOT_RECALLED = "[callprep: the history no longer has the content of this id]"
+SHARED_ID = "[callprep: several calls have this id; ask with the id that a note or a mark gives]"
+EARLIER_OUTPUT = (
+    "{pointer}\n[callprep: the earlier output may have been cut, so here it is]\n{output}"
+)

@@ -1,11 +1,12 @@
 """Give the engine the text and the counts that it asks for."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Sequence, Set
 from typing import Any
 
 from callprep_server.formats.base import Format
 from callprep_server.formats.transcript import Transcript
-from callprep_server.pruning.outline import CALL, RESULT, TEXT, Kind, Message, Part
+from callprep_server.pruning.outline import RESULT, TEXT, Kind, Message, Part
 from callprep_server.tokens.meter import Meter
 
 _STOCK_TEXT = 200  # Up to this many characters, a text is likely to be asked about again.
@@ -17,6 +18,7 @@ class HistoryContent:
     def __init__(self, meter: Meter | None, format: Format, texts: Sequence[Any]) -> None:
         self.counts = meter is not None
         self.base_tokens = self.empty_message_tokens = 0
+        self.tool_names: Set[str] = meter.tool_names if meter else frozenset()
         if meter:
             meter.flush()
             self.base_tokens = meter.costs.request + meter.system.tokens + meter.definitions.tokens
@@ -30,6 +32,9 @@ class HistoryContent:
         self._counts: dict[tuple[Kind, str], int] = {}
         self._frames: dict[Part, int] = {}
 
+    def matches(self, index: int, pattern: re.Pattern[bytes]) -> bool:
+        return pattern.search(self._texts[index]) is not None
+
     def text_of(self, part: Part) -> str:
         if (at := part.at) not in self._opened:
             self._transcript = self._transcript or Transcript()
@@ -41,13 +46,12 @@ class HistoryContent:
     def tokens_with(self, part: Part, text: str) -> int:
         if part.kind == RESULT:
             return self.count(RESULT, text) + part.extra_tokens
-        if part.kind not in (TEXT, CALL) or not self._meter:
-            return self.count(TEXT, text)
-        # Its name, signature and framing stay. An input is counted as an output is.
-        kind = RESULT if part.kind == CALL else TEXT
-        if part not in self._frames:
-            self._frames[part] = part.tokens - self.count(kind, self.text_of(part))
-        return self._frames[part] + self.count(kind, text)
+        if part.kind != TEXT:  # The unknown fields of its message stay, and its own go with it.
+            extras = self.messages[part.at].extras
+            return self.count(TEXT, text) + (extras[0] if extras and extras[1] is part else 0)
+        if part not in self._frames:  # Its unknown fields, and its speaker's name, stay.
+            self._frames[part] = part.tokens - self.count(TEXT, self.text_of(part))
+        return self._frames[part] + self.count(TEXT, text)
 
     def count(self, kind: Kind, text: str) -> int:
         if not self._meter:

@@ -129,7 +129,7 @@ def _check(options: pb.PruneOptions) -> None:
     rules = options.tool_calls.rules
     limits.check("rules", len(rules), limits.MAX_RULES)
     limits.check("pinned messages", len(options.pinned_messages), limits.MAX_MESSAGES)
-    names = len(options.pinned_tools.names)
+    names = len(options.pinned_tools.names) + len(options.pinned_latest.names)
     for index, rule in enumerate(rules):
         if not rule.HasField("keep_last_messages"):
             field = f"options.toolCalls.rules[{index}].keepLastMessages"
@@ -168,8 +168,14 @@ def _budget(options: pb.PruneOptions, window: int | None) -> Budget | None:
         return None
     tokens = min(bounds)
     low_water = tokens * (options.low_water_percent or DEFAULT_LOW_WATER_PERCENT) // 100
-    pinned = frozenset(options.pinned_messages), frozenset(options.pinned_tools.names)
-    return Budget(tokens, low_water, *pinned, options.shorten_user_messages)
+    return Budget(
+        tokens,
+        low_water,
+        frozenset(options.pinned_messages),
+        frozenset(options.pinned_tools.names),
+        frozenset(options.pinned_latest.names),
+        options.shorten_user_messages,
+    )
 
 
 def _tool_rule(rule: pb.ToolCallRule) -> ToolRule:

@@ -48,6 +48,7 @@ class Meter:
         self.definitions = Part(OTHER)
         # What could not be measured, in the order in which it was read, with the tokens charged.
         self.guesses: list[tuple[Part, pb.GuessReason.ValueType, int]] = []
+        self.tool_names: set[str] = set()
         self._tokenizer = tokenizer
         self._frames = {
             CALL: costs.call,
@@ -174,6 +175,7 @@ class Meter:
             self._has_tools = True
             self.definitions.tokens += costs.tools + (costs.forced_tools if forced else 0)
         name = str(definition.get("name", ""))
+        self.tool_names.add(name)
         part = Part(OTHER) if definition.get("defer_loading") else self.definitions
         part.tokens += costs.tool
         self.text(part, str(definition.get("description") or ""))

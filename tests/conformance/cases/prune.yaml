@@ -80,6 +80,7 @@ cases:
           reserveOutputTokens: 1000
           pinnedMessages: [1]
           pinnedTools: [read]
+          pinnedLatest: [board]
           explain: true
         expect: {report: {budget: 1000, model: "openai:gpt-4o", messagesBefore: 9}}
 

@@ -6,12 +6,14 @@ import pytest
 
 from callprep.v1 import pruning_pb2 as pb
 from tests.support.calls import CHAT, refusal, send, user
-from tests.support.checker.cuts import MARKER, NOTE
+from tests.support.checker.cuts import FIRST_GAP, notes_in
 from tests.support.checker.proving import judge
 from tests.support.coding import (
     MODEL,
     acts,
+    browses,
     fit,
+    has,
     input_of,
     many_reads,
     output_of,
@@ -30,10 +32,6 @@ TASK = user("Port the parser to the new tokenizer.")
 TESTS = acts("t", "run", {"command": "pytest -q"}, "FAILED tests/test_app.py::test_empty_input")
 
 
-def markers(messages):
-    return [found for m in messages if (found := MARKER.fullmatch(str(m["content"])))]
-
-
 @pytest.mark.parametrize("alike", [True, False], ids=["small-changes", "rewrites"])
 def test_old_versions_of_a_written_file_go_before_the_file_just_read(alike):
     versions = [source("app" if alike else f"app{n}", 250) + f"VERSION = {n}\n" for n in range(8)]
@@ -42,15 +40,45 @@ def test_old_versions_of_a_written_file_go_before_the_file_just_read(alike):
     sent = fit(history, size(history) - 1)
     assert output_of(sent, "parser") == source("parser", 300)
     assert input_of(sent, "w7")["content"] == versions[7]
-    assert NOTE.search(input_of(sent, "w0")["content"])
-    assert input_of(sent, "w0")["path"] == "src/app.py"
+    assert input_of(sent, "w0") is None
+
+
+def test_the_files_just_read_outlast_old_versions_of_a_written_one():
+    history = [TASK, *(m for n in range(10) for m in writes(f"w{n}", source(f"out{n}", 200)))]
+    sent = fit(history + many_reads(3, 350), 40_000)
+    assert [output_of(sent, f"r{n}") for n in range(3)] == [source(f"r{n}", 350) for n in range(3)]
+
+
+def test_what_the_model_wrote_long_ago_is_noted_but_for_lines_that_stand_later():
+    script = f"{source('shared', 40)}print('a line of the first version alone')\n"
+    history = [TASK, *writes("a", script, "a.py"), *writes("b", source("shared", 40), "b.py")]
+    noted = "".join(notes_in(fit(history + browses(30), 8000)))
+    assert "a line of the first version alone" in noted
+    assert "shared_step_5(value)" not in noted
+
+
+def test_the_open_items_of_a_plan_in_a_file_outlast_its_other_lines():
+    plan = f"{source('design', 600)}- [ ] Move the settings into one module\n"
+    sent = fit([TASK, *writes("p", plan, "PLAN.md"), *browses(25)], 8000)
+    assert has(sent, "- [ ] Move the settings into one module")
+    assert not has(sent, source("design", 600).splitlines()[300])
+
+
+def test_the_ids_in_a_removed_output_are_noted():
+    order = {
+        "id": "ord_77",
+        "cards": [{"id": f"card_{n}", "note": "plain words " * 30} for n in range(5)],
+    }
+    sent = fit([TASK, *acts("o", "get", {}, json.dumps(order)), *browses(12)], 4000)
+    assert output_of(sent, "o") is None
+    assert has(sent, "its output names: ord_77 card_0 card_1 card_2 card_3 card_4")
 
 
 def test_what_stands_again_later_goes_before_older_outputs():
     again = [*acts("a", "read", {"path": "a.py"}, source("a", 400)), *many_reads(2)]
     history = [TASK, *reads("old"), *again, *acts("b", "show", {"file": "a"}, source("a", 400))]
     sent = fit(history, size(history) - 1, low_water_percent=75)
-    assert len(output_of(sent, "a")) < 200
+    assert len(output_of(sent, "a") or "") < 600
     assert output_of(sent, "old") == source("old", 60)
     assert output_of(sent, "b") == source("a", 400)
 
@@ -59,16 +87,16 @@ def test_a_file_that_the_latest_calls_name_outlasts_newer_ones():
     edit = acts("e", "edit", {"path": "src/parser.py", "line": 3}, "Done.")
     history = [TASK, *reads("parser"), *many_reads(12), *edit]
     sent = fit(history, size(history) - 1)
-    assert output_of(sent, "parser") == source("parser", 60)
-    assert NOTE.search(output_of(sent, "r3"))
+    assert has(sent, source("parser", 60))
+    assert output_of(sent, "r3") != source("r3", 60)
 
 
 def test_a_file_that_later_calls_quote_outlasts_newer_ones():
     copied = writes("w", source("plan", 12), "new.py")
     history = [TASK, *acts("plan", "show", {}, source("plan", 60)), *many_reads(12), *copied]
     sent = fit(history, size(history) - 1, low_water_percent=75)
-    assert output_of(sent, "plan") == source("plan", 60)
-    assert NOTE.search(output_of(sent, "r3"))
+    assert has(sent, source("plan", 60))
+    assert output_of(sent, "r3") != source("r3", 60)
 
 
 @routes(lambda route: not route.needs_reasoning and not route.manual_thinking)
@@ -93,34 +121,23 @@ def test_the_step_that_opens_the_tool_loop_keeps_its_thinking(route):
     assert "call:1 " not in kept
 
 
-def test_the_task_stays_and_a_marker_says_how_many_steps_went():
+def test_the_users_words_stay_and_a_cut_adds_no_message():
     history = [user("hi"), says("Hello!"), TASK, *many_reads(200), says("More?"), user("continue")]
-    sent = fit(history, 3000)
-    assert [m for m in sent if m["role"] == "user" and not markers([m])] == [
-        user("hi"),
-        TASK,
-        user("continue"),
-    ]
-    (marker,) = markers(sent)
-    assert int(marker[1]) == 202 - sum(m["role"] == "assistant" for m in sent)
+    asked = [m for m in fit(history, 3000) if m["role"] == "user"]
+    assert asked == [user("hi"), TASK, user("continue")]
 
 
-def test_a_history_kept_as_pruned_still_has_one_true_marker():
-    history = [TASK]
-    for message in many_reads(120):
-        history = (
-            fit([*history, message], 3000) if message["role"] == "tool" else [*history, message]
-        )
-    (marker,) = markers(history)
-    assert int(marker[1]) == 120 - sum(m["role"] == "assistant" for m in history)
-    assert TASK in history
-    assert max(len(NOTE.findall(str(m["content"]))) for m in history) == 1
+def test_the_users_words_are_quoted_in_a_user_message_where_their_replies_are_too_large():
+    history = [TASK, says("Ready.")]
+    for n in range(12):
+        history += [user(f"Never touch depot {n}."), *reads(f"r{n}"), says(source(f"reply{n}", 90))]
+    sent = fit([*history, user("Go on.")], 8000)
+    assert has([m for m in sent if m["role"] == "user"], *(f"touch depot {n}." for n in range(12)))
 
 
 def test_a_short_failure_stays_whole_while_larger_outputs_are_cut():
     history = [TASK, *TESTS, *many_reads(10)]
-    sent = fit(history, size(history) // 2)
-    assert sent[:3] == history[:3]
+    assert has(fit(history, size(history) // 2), TESTS[1]["content"])
 
 
 def test_the_reply_that_the_user_answers_stays_whole():
@@ -141,7 +158,7 @@ def test_an_unread_document_is_shortened_and_never_dropped():
     assert sent[-1] == history[-1]
     assert sent[-2]["content"].startswith(source("doc", 3))
     assert sent[-2]["content"].endswith("1999 * 3\n")
-    assert NOTE.search(sent[-2]["content"])
+    assert FIRST_GAP.search(sent[-2]["content"])
     assert size([sent[-2]]) > 2000
 
 
@@ -157,19 +174,10 @@ def test_an_oversized_first_or_latest_message_is_shortened_only_on_request(place
     history[place] = user(source("doc", 2000) + "What does it do?")
     assert refusal(fit, history, 4000).reason == "BUDGET_TOO_SMALL"
     sent = fit(history, 4000, shorten_user_messages=True)
-    assert NOTE.search(sent[place]["content"])
+    assert FIRST_GAP.search(sent[place]["content"])
     assert sent[place]["content"].endswith("What does it do?")
     assert sent[1] == history[1]
     assert fit(sent, 4000, shorten_user_messages=True) == sent
-
-
-def test_a_large_write_is_shortened_once_it_has_run_and_not_before():
-    history = [TASK, *reads("parser"), *writes("w", source("app", 3000))]
-    sent = fit(history, 8000)
-    assert sent[:3] == history[:3]
-    assert list(input_of(sent, "w")) == ["path", "content"]
-    assert NOTE.search(input_of(sent, "w")["content"])
-    assert refusal(fit, history[:-1], 8000).reason == "BUDGET_TOO_SMALL"
 
 
 def _bill(history, prune):
@@ -197,5 +205,5 @@ def test_a_cut_reports_the_cached_tokens_that_it_costs():
         send(history[:end], CHAT, max_input_tokens=budget, **MODEL) for end in (-4, -2, None)
     )
     sent = json.loads(cut.json)
-    assert cut.report.tokens_invalidated == size(sent[:-2]) - size(sent[:2])
+    assert cut.report.tokens_invalidated == size(sent[:-2]) - size(sent[:1])
     assert before.report.tokens_invalidated == after.report.tokens_invalidated == 0

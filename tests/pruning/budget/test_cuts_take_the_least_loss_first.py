@@ -1,16 +1,46 @@
 """The order in which a budget cuts, on histories that are plain enough to read."""
 
+from callprep_server.service.content import HistoryContent
 from tests.support.calls import CHAT, TASK, pruned, refusal, run, send, step, tokens, user
-from tests.support.checker.cuts import MARKER, NOTE
+from tests.support.checker.cuts import FIRST_GAP
+from tests.support.coding import acts, browses, fit, has, notes, output_of
 
 
-def test_old_outputs_give_way_to_extracts_before_any_step_goes():
-    history = run(10)
-    sent = pruned(history, CHAT, max_input_tokens=tokens(history, CHAT) - 1)
-    shortened = [bool(NOTE.search(m["content"])) for m in sent if m["role"] == "tool"]
-    assert len(shortened) == 10
-    assert shortened == sorted(shortened, reverse=True)
-    assert (shortened[0], shortened[-2]) == (True, False)
+def test_the_latest_steps_stay_whole_and_the_oldest_go():
+    history = TASK + browses(30)
+    sent = pruned(history, CHAT, max_input_tokens=tokens(history, CHAT) // 3)
+    assert sent[-6:] == history[-6:]
+    assert output_of(sent, "p0") is None
+
+
+def test_after_a_cut_the_history_is_reckoned_at_its_target():
+    history, budget, cuts, last = TASK + browses(80), 9000, [], []
+    for end in range(4, len(history) + 1, 2):
+        sent = pruned(history[:end], CHAT, max_input_tokens=budget, low_water_percent=50)
+        cuts += [end] * (sent[: len(last)] != last)
+        last = sent
+    expected, reckoned = [], tokens(TASK, CHAT)
+    for end in range(4, len(history) + 1, 2):
+        reckoned += tokens(history[:end], CHAT) - tokens(history[: end - 2], CHAT)
+        if reckoned > budget:
+            expected, reckoned = [*expected, end], budget // 2
+    assert cuts == expected
+
+
+def test_a_history_never_seen_is_cut_once_and_only_its_end_is_read(monkeypatch):
+    read, text_of = set(), HistoryContent.text_of
+    monkeypatch.setattr(
+        HistoryContent, "text_of", lambda self, p: read.add(p.at) or text_of(self, p)
+    )
+    pruned(TASK + browses(600), CHAT, max_input_tokens=8000)
+    assert min(read - {0, 1}) > 1000
+
+
+def test_a_cut_brings_back_what_has_become_relevant_again():
+    history = TASK + acts("cfg", "read", {"path": "src/settings.py"}, notes("cfg")) + browses(16)
+    edit = acts("e", "edit", {"path": "src/settings.py"}, notes("diff", 200))
+    assert not has(fit(history, 7000), notes("cfg"))
+    assert has(fit(history + edit, 7000), notes("cfg"))
 
 
 def test_a_cut_goes_down_to_the_low_water_mark():
@@ -34,7 +64,7 @@ def test_a_result_larger_than_the_window_does_not_evict_the_conversation():
     assert sent[:-1] == history[:-1]
     output = sent[-1]["content"]
     assert (output[:4], output[-4:]) == ("HEAD", "TAIL")
-    assert NOTE.search(output)
+    assert FIRST_GAP.search(output)
     assert 3700 < tokens([user(output)]) <= 4010
 
 
@@ -43,7 +73,7 @@ def test_small_parallel_results_stay_whole_beside_a_huge_one():
     call["tool_calls"] += other["tool_calls"]
     sent = pruned([*TASK, call, small, huge], CHAT, max_input_tokens=2000)
     assert sent[-2] == small
-    assert NOTE.search(sent[-1]["content"])
+    assert FIRST_GAP.search(sent[-1]["content"])
 
 
 def test_no_answer_outlives_its_question():
@@ -53,7 +83,8 @@ def test_no_answer_outlives_its_question():
     history = [each for turn in turns for each in turn] + [user("Last")]
     sent = pruned(history, CHAT, max_input_tokens=1500)
     assert sent[0] == history[0]
-    said = [m["content"].split()[0] for m in sent if not MARKER.fullmatch(m["content"])]
+    texts = [m["content"] if type(m["content"]) is str else m["content"][-1]["text"] for m in sent]
+    said = [text.split()[0] for text in texts]
     answers = [word for word in said if word.startswith("a")]
     assert 0 < len(answers) < 30
     assert all(said[said.index(answer) - 1] == f"q{answer[1:]}" for answer in answers)

@@ -3,12 +3,14 @@
 import pytest
 
 from callprep.v1 import pruning_pb2 as pb
+from callprep_server.pruning.budget import cutting
+from callprep_server.pruning.budget.cut import cut
 from tests.support.budgets import CHANNEL_IDS, CHANNELS, attempt, count, fit, over_budget
 from tests.support.checker.comparing import Comparison
 from tests.support.checker.proving import judge
 from tests.support.checker.reading import pieces_of
 from tests.support.histories.generate import valid
-from tests.support.pruner import prune, prune_by_edits, seeds
+from tests.support.pruner import new_service, prune, prune_by_edits, seeds
 
 pytestmark = pytest.mark.parametrize(("route", "typed"), CHANNELS, ids=CHANNEL_IDS)
 
@@ -84,22 +86,24 @@ def test_edits_alone_give_the_fitted_history(route, typed):
         assert prune_by_edits(route, body, typed=typed, **options) == pruned, seed
 
 
-def test_between_cuts_each_step_extends_the_last(route, typed):
-    for seed in seeds(3):
+def test_between_cuts_each_step_extends_the_last(route, typed, monkeypatch):
+    points, extended = [], 0
+    monkeypatch.setattr(
+        cutting, "cut", lambda stage, point: points.append(point) or cut(stage, point)
+    )
+    for seed in seeds(4):
         body, options = over_budget(route, seed, typed, write=valid, rules=False)
         read = Comparison(route, body, body).old
         steps = [m.index for m in read[1:] if m.role == "assistant" != read[m.index - 1].role]
         options["place_cache_markers"] = False
-        last = None
+        last, last_end = None, 0
         for end in steps:
+            points.clear()
             so_far = {**body, route.key: body[route.key][:end]}
-            now = attempt(prune, route, so_far, typed=typed, **options)
-            if isinstance(now, int):
-                last = None
-                continue
-            if last is not None:
-                growth = now.report.tokens_before - last.report.tokens_before
-                if last.report.tokens_after + growth <= options["max_input_tokens"]:
-                    cached = last.body[route.key]
-                    assert now.body[route.key][: len(cached)] == cached, (seed, end)
-            last = now
+            now = attempt(prune, route, so_far, typed=typed, through=new_service(), **options)
+            if not isinstance(now, int) and last and all(point.at <= last_end for point in points):
+                cached = last.body[route.key]
+                assert now.body[route.key][: len(cached)] == cached, (seed, end)
+                extended += 1
+            last, last_end = None if isinstance(now, int) else now, end
+    assert extended

@@ -3,57 +3,169 @@
 import json
 import re
 
+import pytest
+
 from callprep.v1 import pruning_pb2 as pb
-from tests.support.calls import CHAT, pruned, user
-from tests.support.coding import MODEL, acts, fit, many_reads, output_of, reads, source, writes
+from tests.support.budgets import CHANNEL_IDS, CHANNELS, count
+from tests.support.calls import CHAT, pruned, send, user
+from tests.support.checker import rules
+from tests.support.checker.comparing import Comparison
+from tests.support.coding import (
+    MODEL,
+    acts,
+    claude_acts,
+    claude_answer,
+    fit,
+    has,
+    many_reads,
+    output_of,
+    pdf,
+    reads,
+    source,
+    writes,
+)
+from tests.support.histories.generate import valid
 from tests.support.histories.sketch import draw
-from tests.support.pruner import new_service, prune
+from tests.support.histories.writing import PNG
+from tests.support.pruner import new_service, prune, seeds
 from tests.support.sketched import routes
 
 TASK = user("Find the port.")
 RECALL = {"recall_tool": "recall"}
-HINT = re.compile(r"call recall with id (\S+)\]")
+ID = re.compile(r"(?:with id |\(id )([^\s\])]+)")
 
 
 def recalls(id, as_id="again"):
     return acts(as_id, "recall", {"id": id}, "")
 
 
-def test_a_scripted_agent_gets_cut_content_back():
-    filler = "nothing of note on this line\n" * 150
-    history = [TASK, *acts("c", "read", {"path": "app.ini"}, f"{filler}the port is nine\n{filler}")]
-    history += many_reads(12)
-    for _ in range(2):
-        seen = fit(history, 9000, **RECALL)
-        if "the port is nine" in json.dumps(seen):
-            break
-        history += recalls(HINT.search(output_of(seen, "c"))[1])
-    assert history[-1] == recalls("c")[1]
-    assert output_of(seen, "again") == history[2]["content"]
-    assert fit(seen, 9000, **RECALL) == seen
+def ids_in(messages):
+    return ID.findall(json.dumps(messages))
 
 
-def test_the_marker_names_dropped_calls_that_can_be_recalled():
-    history = [TASK, *many_reads(100, lines=20)]
-    listed = fit(history, 4000, **RECALL)[1]["content"].splitlines()[-1]
-    id = listed.split()[0]
-    assert listed == f'{id} read {{"path": "src/{id}.py"}}]'
-    assert output_of(fit(history + recalls(id), 4000, **RECALL), "again") == source(id, 20)
+def recalled(history, id, budget=8000):
+    return output_of(fit(history + recalls(id), budget, **RECALL), "again")
+
+
+def test_every_id_that_a_mark_or_a_note_gives_brings_back_its_output():
+    history = [TASK, *many_reads(30, lines=40)]
+    seen = fit(history, 6000, **RECALL)
+    assert has(seen, "; to get it, call recall with id ", "call recall with its id.")
+    assert len(ids_in(seen)) > 8
+    for id in ids_in(seen):
+        assert recalled(history, id, 6000) == source(id.partition("#")[0], 40)
+
+
+def test_a_history_with_a_recalled_output_is_left_as_it_is():
+    seen = fit([TASK, *many_reads(30), *recalls("r1")], 8000, **RECALL)
+    assert output_of(seen, "again") == source("r1", 60)
+    assert fit(seen, 8000, **RECALL) == seen
+
+
+@pytest.mark.parametrize("text", [source("big", 1500), "word " * 30_000], ids=["lines", "one-line"])
+def test_a_large_output_comes_back_in_pages_that_arrive_whole(text):
+    history, id, pages = [TASK, *acts("big", "read", {}, text)], "big", []
+    while id:
+        page, _, ending = recalled(history, id, 12_000).rpartition("\n[callprep: page ")
+        pages.append(page)
+        history += [
+            {**m, "content": m["content"] and ""}
+            for m in acts(f"c{len(pages)}", "recall", {"id": id}, "")
+        ]
+        id = next(iter(ID.findall(ending)), None)
+    assert "".join(pages) == text
+    assert recalled(history, "big/1", 12_000).startswith(pages[0])
+    assert f"the last is big/{len(pages)}]" in recalled(history, "big/99", 12_000)
+
+
+def test_a_file_comes_back_as_a_file():
+    history = [
+        TASK,
+        *(m for n in range(8) for m in claude_acts(n, "fetch", {"n": n}, pdf(3 + n % 2))),
+    ]
+    history[2]["content"][0]["content"][0]["cache_control"] = {"type": "ephemeral"}
+    id = ids_in(claude_answer(history, 60_000, **RECALL)[0])[0]
+    sent, report = claude_answer(
+        history + claude_acts("r", "recall", {"id": id}, ""), 60_000, **RECALL
+    )
+    assert sent[-1]["content"][0]["content"] == pdf(3)
+    assert report.tokens_after == claude_answer(sent, 900_000)[1].tokens_before
+
+
+@pytest.mark.parametrize(("route", "typed"), CHANNELS, ids=CHANNEL_IDS)
+def test_every_format_gets_a_copy_of_an_output_with_files(route, typed):
+    copied = 0
+    for seed in seeds(30):
+        body = valid(route, seed, typed=typed)
+        calls = Comparison(route, body, body).pairing.call_of
+        ids = [call.id for call in calls.values()]
+        for result, call in calls.items():
+            if PNG[:40] not in json.dumps(result.value) or not call.id or ids.count(call.id) > 1:
+                continue
+            asking = _asking(
+                draw(route, "user:go | think:b call:recall.2 | result:recall.2"), call.id
+            )
+            both = {**body, route.key: body[route.key] + asking[route.key]}
+            answer = prune(route, both, typed=typed, explain=True, **RECALL)
+            if has(answer.body[route.key][-1], PNG[:40]):
+                copied += 1
+                assert rules.problems(route, answer.body) == [] or rules.problems(route, both), seed
+                assert answer.report.tokens_after >= count(route, answer.body, typed), seed
+    assert copied or route.format.startswith("openai") or route.family == "deepseek"
+
+
+def test_a_recall_tool_that_the_request_does_not_declare_is_a_problem_and_is_not_mentioned():
+    def answer(*names):
+        tools = [{"type": "function", "function": {"name": name}} for name in names]
+        body = {"model": "gpt-4o", "messages": [TASK, *many_reads(30)], "tools": tools}
+        sent = send(body, CHAT, max_input_tokens=8000, **RECALL)
+        return [problem.kind for problem in sent.report.problems], "call recall" in sent.json
+
+    assert answer("read") == ([pb.PROBLEM_KIND_UNDECLARED_TOOLS], False)
+    assert answer("read", "recall") == ([], True)
 
 
 def test_a_large_input_comes_back_with_its_output():
     history = [TASK, *writes("w", source("app", 40)), *many_reads(30), *recalls("w")]
-    recalled = output_of(fit(history, 4000, **RECALL), "again")
-    assert json.dumps(source("app", 40)) in recalled
-    assert recalled.endswith("Written.")
+    again = output_of(fit(history, 4000, **RECALL), "again")
+    assert json.dumps(source("app", 40)) in again
+    assert again.endswith("Written.")
 
 
-def test_calls_that_share_an_id_are_told_apart():
+@pytest.mark.parametrize("format", ["gemini", CHAT])
+def test_an_id_never_comes_to_mean_another_call_though_the_pruned_history_is_kept(format):
+    """Gemini's calls have no ids, and some servers give every call the same one."""
+
+    def step(tool, input, output):
+        if format == CHAT:
+            return acts("call_0", tool, input, output)
+        response = {"name": tool, "response": {"output": output}}
+        return [
+            {"role": "model", "parts": [{"functionCall": {"name": tool, "args": input}}]},
+            {"role": "user", "parts": [{"functionResponse": response}]},
+        ]
+
+    def fitted(history):
+        return pruned(history, format, max_input_tokens=6000, **RECALL)
+
+    full = kept = [{"role": "user", "parts": [{"text": "Go"}]} if format == "gemini" else TASK]
+    meant = {}
+    for n in range(40):
+        added = step("test", {}, source(f"run{n}", 30))
+        full, kept = full + added, fitted(kept + added)
+        for id in {*ids_in(fitted(full)), *ids_in(kept)} if n % 4 == 3 else ():
+            for history in (full, kept):
+                answer = json.dumps(fitted(history + step("recall", {"id": id}, ""))[-1])
+                if run := re.search(r"run\d+", answer.partition("<callprep-note>")[0]):
+                    assert meant.setdefault(id, run[0]) == run[0], (n, id)
+                else:
+                    assert history is kept
+    assert len(set(meant.values())) == len(meant) > 20
+
+
+def test_an_id_that_several_calls_share_brings_back_none_of_them():
     first, second = (acts("same", "read", {"page": n}, source(f"p{n}", 80)) for n in range(2))
-    history = [TASK, *first, *second, *many_reads(8)]
-    ids = HINT.findall(json.dumps(fit(history, 8000, **RECALL)))[:2]
-    found = [output_of(fit(history + recalls(id), 8000, **RECALL), "again") for id in ids]
-    assert found == [source("p0", 80), source("p1", 80)]
+    assert "several calls have this id" in recalled([TASK, *first, *second], "same")
 
 
 def test_what_the_history_no_longer_has_is_said_to_be_gone():
@@ -93,7 +205,13 @@ def _asking(value, id):
 
 
 def test_earlier_calls_never_change_what_is_recalled():
-    history = [TASK, *many_reads(20), *recalls("r1"), *many_reads(20), *recalls("r1#2", "more")]
+    history = [
+        TASK,
+        *many_reads(20),
+        *recalls("r1"),
+        *many_reads(20, prefix="s"),
+        *recalls("r1", "more"),
+    ]
     service = new_service()
     for end in (43, 85, 21, 63, 43, 85):
         fresh = fit(history[:end], 6000, **RECALL)

@@ -122,6 +122,10 @@ class Comparison(Tracing):
                 yield "emptied", message.index
 
     def _step_in_progress(self):
+        calls = [call for message in self.step_in_progress for call in message.calls]
+        noted = "\n".join(cuts.notes_in(self.after))
+        if self.gone(calls) == calls and all(f"\n- {call.name}" in noted for call in calls):
+            return  # It was too large, and a note records it.
         for piece in self.gone(pieces_of(self.step_in_progress)):
             if not piece.blank and not (piece.kind == "reasoning" and self.route.binds_thinking):
                 yield "step-in-progress", piece.message.index

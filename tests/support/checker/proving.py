@@ -72,7 +72,7 @@ def _problems_named(route, pruned):
         if _KINDS.get(rule, pb.PROBLEM_KIND_ORDER) not in named:
             yield f"unreported-{rule}", index
     if not left:
-        yield from (("false-problem", kind) for kind in named)
+        yield from (("false-problem", kind) for kind in named - {pb.PROBLEM_KIND_UNREAD_FILE})
 
 
 def _names(rule, call):

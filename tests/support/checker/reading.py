@@ -90,8 +90,8 @@ def without(value, *keys):
     return {key: item for key, item in value.items() if key not in keys}
 
 
-def blocks(content):
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+def blocks(content, type="text"):
+    return [{"type": type, "text": content}] if isinstance(content, str) else content or []
 
 
 def _holds(items, test):
@@ -126,7 +126,7 @@ def _chat(raw):
 def _responses(raw):
     kind = raw.get("type", "message")
     if kind == "message":
-        pieces = [_openai_block(block) for block in blocks(raw["content"])]
+        pieces = [_openai_block(block) for block in blocks(raw["content"], "input_text")]
         for piece in pieces:
             piece.item_id = raw.get("id")
         return Message(_role(raw), without(raw, "content"), pieces)

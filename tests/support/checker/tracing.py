@@ -124,7 +124,7 @@ class Tracing:
         return found
 
     def _is_new_note(self, piece):
-        return cuts.is_note(piece) and not any(map(cuts.is_note, self.old_pieces))
+        return cuts.is_note(piece) and not self._has_source(piece)
 
     def _embed(self, pieces, sources):
         """Each piece by its source, if all of them come from `sources` in order."""

@@ -123,7 +123,9 @@ class _ProblemKindEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     PROBLEM_KIND_PREFILL: _ProblemKind.ValueType  # 1
     """The history ends on the assistant's text, which this model does not take."""
     PROBLEM_KIND_UNDECLARED_TOOLS: _ProblemKind.ValueType  # 2
-    """The history has tool content, and the provider wants tools declared for that."""
+    """The history has tool content, and the provider wants tools declared for that. Or the request
+    declares tools, and `recall_tool` is not among them.
+    """
     PROBLEM_KIND_MISSING_REASONING: _ProblemKind.ValueType  # 3
     """The model needs reasoning that the history does not have."""
     PROBLEM_KIND_ORDER: _ProblemKind.ValueType  # 4
@@ -140,6 +142,8 @@ class _ProblemKindEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     """The API has no way to express one of the alias's settings."""
     PROBLEM_KIND_CACHE_MARKERS: _ProblemKind.ValueType  # 10
     """The cache markers outside the messages are too many, or in an order that is rejected."""
+    PROBLEM_KIND_UNREAD_FILE: _ProblemKind.ValueType  # 11
+    """A file in the newest result did not fit the budget, so the model has never seen it."""
 
 class ProblemKind(_ProblemKind, metaclass=_ProblemKindEnumTypeWrapper):
     """A kind of fault that is left in a request."""
@@ -149,7 +153,9 @@ PROBLEM_KIND_UNSPECIFIED: ProblemKind.ValueType  # 0
 PROBLEM_KIND_PREFILL: ProblemKind.ValueType  # 1
 """The history ends on the assistant's text, which this model does not take."""
 PROBLEM_KIND_UNDECLARED_TOOLS: ProblemKind.ValueType  # 2
-"""The history has tool content, and the provider wants tools declared for that."""
+"""The history has tool content, and the provider wants tools declared for that. Or the request
+declares tools, and `recall_tool` is not among them.
+"""
 PROBLEM_KIND_MISSING_REASONING: ProblemKind.ValueType  # 3
 """The model needs reasoning that the history does not have."""
 PROBLEM_KIND_ORDER: ProblemKind.ValueType  # 4
@@ -166,6 +172,8 @@ PROBLEM_KIND_UNSUPPORTED_SETTING: ProblemKind.ValueType  # 9
 """The API has no way to express one of the alias's settings."""
 PROBLEM_KIND_CACHE_MARKERS: ProblemKind.ValueType  # 10
 """The cache markers outside the messages are too many, or in an order that is rejected."""
+PROBLEM_KIND_UNREAD_FILE: ProblemKind.ValueType  # 11
+"""A file in the newest result did not fit the budget, so the model has never seen it."""
 global___ProblemKind = ProblemKind
 
 class _GuessReason:
@@ -215,7 +223,7 @@ class _ActionEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTyp
     ACTION_PLACEHOLDER: _Action.ValueType  # 3
     """Replaced an output or a file with a short placeholder."""
     ACTION_SHORTEN: _Action.ValueType  # 4
-    """Replaced an output, a tool's input or a text with an extract of it."""
+    """Replaced an output or a user's text with an extract of it. A note may follow the extract."""
     ACTION_ADD_RESULT: _Action.ValueType  # 5
     """Added, in or after this message, a result saying that a call's outcome is unknown."""
     ACTION_REMOVE_ITEM_ID: _Action.ValueType  # 6
@@ -235,7 +243,11 @@ class _ActionEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTyp
     ACTION_ADD_MESSAGE: _Action.ValueType  # 13
     """Added a short message after this one."""
     ACTION_RECALL: _Action.ValueType  # 14
-    """Put the content that was asked for in the result of a call of the recall tool."""
+    """Put earlier content in a result: what a call of the recall tool asked for, or what a result
+    that says "unchanged" refers to.
+    """
+    ACTION_ADD_NOTE: _Action.ValueType  # 15
+    """Left the part whole, and put a note on removed steps behind an output or before a user's text."""
 
 class Action(_Action, metaclass=_ActionEnumTypeWrapper):
     """What an edit did."""
@@ -249,7 +261,7 @@ ACTION_REMOVE_PART: Action.ValueType  # 2
 ACTION_PLACEHOLDER: Action.ValueType  # 3
 """Replaced an output or a file with a short placeholder."""
 ACTION_SHORTEN: Action.ValueType  # 4
-"""Replaced an output, a tool's input or a text with an extract of it."""
+"""Replaced an output or a user's text with an extract of it. A note may follow the extract."""
 ACTION_ADD_RESULT: Action.ValueType  # 5
 """Added, in or after this message, a result saying that a call's outcome is unknown."""
 ACTION_REMOVE_ITEM_ID: Action.ValueType  # 6
@@ -269,7 +281,11 @@ ACTION_MOVE_HERE: Action.ValueType  # 12
 ACTION_ADD_MESSAGE: Action.ValueType  # 13
 """Added a short message after this one."""
 ACTION_RECALL: Action.ValueType  # 14
-"""Put the content that was asked for in the result of a call of the recall tool."""
+"""Put earlier content in a result: what a call of the recall tool asked for, or what a result
+that says "unchanged" refers to.
+"""
+ACTION_ADD_NOTE: Action.ValueType  # 15
+"""Left the part whole, and put a note on removed steps behind an output or before a user's text."""
 global___Action = Action
 
 class _Cause:
@@ -508,6 +524,7 @@ class PruneOptions(google.protobuf.message.Message):
     RECALL_TOOL_FIELD_NUMBER: builtins.int
     PLACE_CACHE_MARKERS_FIELD_NUMBER: builtins.int
     SHORTEN_USER_MESSAGES_FIELD_NUMBER: builtins.int
+    PINNED_LATEST_FIELD_NUMBER: builtins.int
     reasoning: global___Reasoning.ValueType
     """Which reasoning to remove. Default: none."""
     empty_messages: global___EmptyMessages.ValueType
@@ -528,7 +545,7 @@ class PruneOptions(google.protobuf.message.Message):
     """
     low_water_percent: builtins.int
     """How far a history that passes its budget is cut, as a percentage of the budget, 1 to 100.
-    Lower keeps the prompt cache warm for longer. Default: 58.
+    Lower keeps the prompt cache warm for longer. Default: 55.
     """
     reserve_tool_tokens: builtins.int
     """Tokens to add for what the service cannot see, such as tool definitions. Default: 0."""
@@ -577,6 +594,12 @@ class PruneOptions(google.protobuf.message.Message):
     def pinned_tools(self) -> global___ToolNames:
         """Tools whose calls and results are never cut to fit."""
 
+    @property
+    def pinned_latest(self) -> global___ToolNames:
+        """Tools whose latest call and its result are never cut to fit, such as one that holds a whole
+        plan. Their earlier calls are cut like any other.
+        """
+
     def __init__(
         self,
         *,
@@ -600,9 +623,10 @@ class PruneOptions(google.protobuf.message.Message):
         recall_tool: builtins.str | None = ...,
         place_cache_markers: builtins.bool | None = ...,
         shorten_user_messages: builtins.bool | None = ...,
+        pinned_latest: global___ToolNames | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_calls_on_server", b"_calls_on_server", "_clear_pinned_messages", b"_clear_pinned_messages", "_explain", b"_explain", "_fit_window", b"_fit_window", "_low_water_percent", b"_low_water_percent", "_max_input_tokens", b"_max_input_tokens", "_place_cache_markers", b"_place_cache_markers", "_provider_drops_stale_thinking", b"_provider_drops_stale_thinking", "_recall_tool", b"_recall_tool", "_reserve_output_tokens", b"_reserve_output_tokens", "_reserve_tool_tokens", b"_reserve_tool_tokens", "_shorten_user_messages", b"_shorten_user_messages", "_skip_token_counts", b"_skip_token_counts", "calls_on_server", b"calls_on_server", "clear_pinned_messages", b"clear_pinned_messages", "explain", b"explain", "fit_window", b"fit_window", "low_water_percent", b"low_water_percent", "max_input_tokens", b"max_input_tokens", "pinned_tools", b"pinned_tools", "place_cache_markers", b"place_cache_markers", "provider_drops_stale_thinking", b"provider_drops_stale_thinking", "recall_tool", b"recall_tool", "reserve_output_tokens", b"reserve_output_tokens", "reserve_tool_tokens", b"reserve_tool_tokens", "shorten_user_messages", b"shorten_user_messages", "skip_token_counts", b"skip_token_counts", "tool_calls", b"tool_calls"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_calls_on_server", b"_calls_on_server", "_clear_pinned_messages", b"_clear_pinned_messages", "_explain", b"_explain", "_fit_window", b"_fit_window", "_low_water_percent", b"_low_water_percent", "_max_input_tokens", b"_max_input_tokens", "_place_cache_markers", b"_place_cache_markers", "_provider_drops_stale_thinking", b"_provider_drops_stale_thinking", "_recall_tool", b"_recall_tool", "_reserve_output_tokens", b"_reserve_output_tokens", "_reserve_tool_tokens", b"_reserve_tool_tokens", "_shorten_user_messages", b"_shorten_user_messages", "_skip_token_counts", b"_skip_token_counts", "calls_on_server", b"calls_on_server", "clear_pinned_messages", b"clear_pinned_messages", "empty_messages", b"empty_messages", "explain", b"explain", "fit_window", b"fit_window", "low_water_percent", b"low_water_percent", "max_input_tokens", b"max_input_tokens", "model", b"model", "pinned_messages", b"pinned_messages", "pinned_tools", b"pinned_tools", "place_cache_markers", b"place_cache_markers", "provider_drops_stale_thinking", b"provider_drops_stale_thinking", "reasoning", b"reasoning", "recall_tool", b"recall_tool", "reserve_output_tokens", b"reserve_output_tokens", "reserve_tool_tokens", b"reserve_tool_tokens", "routing_key", b"routing_key", "shorten_user_messages", b"shorten_user_messages", "skip_token_counts", b"skip_token_counts", "tool_calls", b"tool_calls"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_calls_on_server", b"_calls_on_server", "_clear_pinned_messages", b"_clear_pinned_messages", "_explain", b"_explain", "_fit_window", b"_fit_window", "_low_water_percent", b"_low_water_percent", "_max_input_tokens", b"_max_input_tokens", "_place_cache_markers", b"_place_cache_markers", "_provider_drops_stale_thinking", b"_provider_drops_stale_thinking", "_recall_tool", b"_recall_tool", "_reserve_output_tokens", b"_reserve_output_tokens", "_reserve_tool_tokens", b"_reserve_tool_tokens", "_shorten_user_messages", b"_shorten_user_messages", "_skip_token_counts", b"_skip_token_counts", "calls_on_server", b"calls_on_server", "clear_pinned_messages", b"clear_pinned_messages", "explain", b"explain", "fit_window", b"fit_window", "low_water_percent", b"low_water_percent", "max_input_tokens", b"max_input_tokens", "pinned_latest", b"pinned_latest", "pinned_tools", b"pinned_tools", "place_cache_markers", b"place_cache_markers", "provider_drops_stale_thinking", b"provider_drops_stale_thinking", "recall_tool", b"recall_tool", "reserve_output_tokens", b"reserve_output_tokens", "reserve_tool_tokens", b"reserve_tool_tokens", "shorten_user_messages", b"shorten_user_messages", "skip_token_counts", b"skip_token_counts", "tool_calls", b"tool_calls"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_calls_on_server", b"_calls_on_server", "_clear_pinned_messages", b"_clear_pinned_messages", "_explain", b"_explain", "_fit_window", b"_fit_window", "_low_water_percent", b"_low_water_percent", "_max_input_tokens", b"_max_input_tokens", "_place_cache_markers", b"_place_cache_markers", "_provider_drops_stale_thinking", b"_provider_drops_stale_thinking", "_recall_tool", b"_recall_tool", "_reserve_output_tokens", b"_reserve_output_tokens", "_reserve_tool_tokens", b"_reserve_tool_tokens", "_shorten_user_messages", b"_shorten_user_messages", "_skip_token_counts", b"_skip_token_counts", "calls_on_server", b"calls_on_server", "clear_pinned_messages", b"clear_pinned_messages", "empty_messages", b"empty_messages", "explain", b"explain", "fit_window", b"fit_window", "low_water_percent", b"low_water_percent", "max_input_tokens", b"max_input_tokens", "model", b"model", "pinned_latest", b"pinned_latest", "pinned_messages", b"pinned_messages", "pinned_tools", b"pinned_tools", "place_cache_markers", b"place_cache_markers", "provider_drops_stale_thinking", b"provider_drops_stale_thinking", "reasoning", b"reasoning", "recall_tool", b"recall_tool", "reserve_output_tokens", b"reserve_output_tokens", "reserve_tool_tokens", b"reserve_tool_tokens", "routing_key", b"routing_key", "shorten_user_messages", b"shorten_user_messages", "skip_token_counts", b"skip_token_counts", "tool_calls", b"tool_calls"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_calls_on_server", b"_calls_on_server"]) -> typing.Literal["calls_on_server"] | None: ...
     @typing.overload

@@ -1,101 +1,227 @@
-"""Rank the ways to shorten the old parts of a history, from the least loss to the most.
+"""Rank the offers for the latest units, by what each is worth for a token.
 
-What stands again later goes first. After that each move halves one part, and a part is worth more
-for each token after every halving, since an extract keeps its best lines.
+The weights were chosen with `benchmarks/fitting`. What it shows above all: an agent uses an output
+within a few steps or seldom at all, but comes back for long to what it has written itself.
 """
 
-from collections.abc import Iterator
-from operator import attrgetter
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from operator import itemgetter
+from typing import Any
 
 from msgspec import Struct
 
-from callprep_server.pruning.budget.extracts.lines import Focus
-from callprep_server.pruning.budget.extracts.terms import Terms
-from callprep_server.pruning.budget.needs import Item, Need, Survey, needs
-from callprep_server.pruning.budget.steps import NOT_A_USER, SMALL, Group
-from callprep_server.pruning.outline import MEDIA, TEXT, Kind
-from callprep_server.pruning.stage import Content
+from callprep_server.pruning.budget import offers
+from callprep_server.pruning.budget.conventions import OPEN_ITEM
+from callprep_server.pruning.budget.draft import SMALL, Draft
+from callprep_server.pruning.budget.extracts.terms import names_among, words_in
+from callprep_server.pruning.budget.survey import Survey
+from callprep_server.pruning.budget.units import Recorded, Request, Step, Unit
+from callprep_server.pruning.outline import ASSISTANT, CALL, FAILED, RESULT, TEXT, Part
 
-OLD, SPARED, USERS = range(3)
-
-_SHORTEST = 70  # Tokens of a part's last extract.
-_SHORTEST_PROSE = 30
-_MOSTLY = 0.5
-_SIZE_PENALTY = 0.3  # Of two parts of one age, the larger goes first.
-_GAIN = 2
-_LEAST_STEP = 1.4  # A smaller step would not pay for its marks.
+# Its worth, a function of `offers.py`, and the arguments that follow the draft.
+Offer = tuple[float, Callable[..., object], tuple[Any, ...]]
 
 
-class Move(Struct, frozen=True, gc=False):
-    """Shorten a part to about so many tokens."""
+class Worth(Struct):
+    """What something is worth when it is new, and the age in steps at which that has halved."""
 
-    item: Item
-    tokens: int
-    focus: Focus
-    saves: int = 0  # After the part's earlier moves.
-    loss: float = 0
+    new: float
+    half_life: float
+    steepness: int = 1
 
-
-class Ranking(Struct, frozen=True, gc=False):
-    survey: Survey
-    moves: tuple[list[Move], list[Move], list[Move]]  # By `OLD`, `SPARED` and `USERS`.
-    spared_steps: set[Group]
-    terms: dict[str, Terms]  # By text, for the next ranking to start from.
+    def at(self, age: int) -> float:
+        return self.new / (1 + (age / self.half_life) ** self.steepness)
 
 
-def rank(survey: Survey, content: Content, known: dict[str, Terms]) -> Ranking:
-    """`known` saves work, and changes nothing in the answer."""
-    terms: dict[str, Terms] = {}
-    repeats: list[Move] = []
-    halvings: list[Move] = []
-    users: list[Move] = []
-    for need in reversed(list(needs(survey, content, known, terms))):
-        item, tokens = need.item, need.item.tokens
-        if item.part.kind == MEDIA:
-            halvings.append(Move(item, 0, need.focus, tokens, need.worth / tokens**_SIZE_PENALTY))
-        elif item.group.next_user != NOT_A_USER:
-            focus = Focus(need.focus.words, need.focus.lines, keeps_ends=True)
-            users += _halvings(need, tokens, focus, is_prose=False)
-        else:
-            if need.repeated >= _MOSTLY and tokens > SMALL:
-                tokens = min(tokens, int(tokens * (1 - need.repeated) * 1.15) + _SHORTEST_PROSE)
-                repeats.append(Move(item, tokens, need.focus))
-            halvings += _halvings(need, tokens, need.focus, is_prose=item.part.kind == TEXT)
-    halvings.sort(key=attrgetter("loss"))
-    users.sort(key=attrgetter("loss"))
-    split, steps = _spared(halvings, survey.spare)
-    return Ranking(survey, (repeats + halvings[:split], halvings[split:], users), steps, terms)
+_JUST_READ = Worth(25, 3, 4)
+_STEP = Worth(24, 3.5, 5)  # As a step, with the shortest extracts of its outputs.
+_SMALL_STEP = Worth(16, 16, 2)  # It is hardly larger than its record.
+_OUTPUT = Worth(8, 3, 2)
+_OUTPUT_NAMES = Worth(40, 8)
+_INPUT_NAMES = Worth(16, 60)
+_INPUT_LINES = Worth(10, 25)
+_OPEN_ITEMS = Worth(16, 100)
+_REPLY_LINES = Worth(1.5, 10)
+_PROSE = Worth(3, 3, 2)
+_FINDINGS = Worth(3, 200)
+_RECORD = Worth(3, 30)
+_OUTCOME = Worth(8, 40)  # The record of a step that failed, or whose output is only how it ended.
+_REQUEST = Worth(10, 10)
+_SIZE_PENALTY = 0.4  # Of two parts of one age, the larger is worth less for a token.
+_USUAL_SHARE = 0.08  # Of the room: the size at which a part has just the worth above.
+_NAME_SHARES = (40, 120, 400)  # Tokens for more and more of an output's names.
+_LATER_NAMES = 0.6  # Each share is worth this much of the one before.
+_EXTRACT_GAIN = 2  # An extract of a quarter keeps the best lines, and is worth more for a token.
+_FRESH = 2  # Up to this age, an output stays whole even if its lines stand elsewhere.
+_OUTCOME_ONLY = 40  # Tokens.
+_STEPS_WITH_FINDINGS = 200  # So many of the latest steps with prose are searched.
+
+_DONE_AGAIN = 0.3  # The share of its worth for a call that a later one repeats or overwrites.
+_FRESH_USES = 2  # Earlier calls of a tool on the same thing are stale.
+_NAMED_DELAY = 1
+_QUOTED_DELAY = 2
+_LATEST_CALLS = 6
+_QUOTED_LINES = 3  # So many lines in one of the latest calls show that the agent works from a part.
+_QUOTE = 25  # The characters of the shortest line that counts.
+_SHORT_INPUT = 400  # Characters.
+_SHORT_ARGUMENT = re.compile(r'"\w+": ?"[^"\\]{1,200}"')
 
 
-def is_spent(kind: Kind, tokens: int) -> bool:
-    """Whether a part of this size is too near its last extract to be shortened again."""
-    return (
-        kind != MEDIA and tokens <= (_SHORTEST_PROSE if kind == TEXT else _SHORTEST) * _LEAST_STEP
-    )
+def ranked_offers(survey: Survey, room: int) -> list[Offer]:
+    """The best first, for a cut that has `room` tokens to fill."""
+    ranking, found, messages = _Ranking(survey, room), list[Offer](), survey.stage.messages
+    age = searched = 0
+    for unit in reversed(survey.units.all):
+        if type(unit) is Step and searched < _STEPS_WITH_FINDINGS:
+            prose = [p for p in unit.parts if p.kind == TEXT and messages[p.at].role == ASSISTANT]
+            found += [
+                (_FINDINGS.at(age), offers.note_findings, (unit, part)) for part in prose[-1:]
+            ]
+            searched += bool(prose)
+        if unit.at >= survey.units.read_closely_from:
+            found += ranking.offers_for(unit, age)
+        elif searched >= _STEPS_WITH_FINDINGS:
+            break
+        age += type(unit) is not Request
+    return sorted(found, key=itemgetter(0), reverse=True)
 
 
-def _halvings(need: Need, tokens: int, focus: Focus, is_prose: bool) -> Iterator[Move]:
-    """Ever shorter extracts of a part that has `tokens` left. Prose is cut to a third each time."""
-    size = need.item.part.tokens
-    loss = need.worth / size**_SIZE_PENALTY
-    divisor, shortest = (3, _SHORTEST_PROSE) if is_prose else (2, _SHORTEST)
-    while size > shortest:
-        size = max(size // divisor, shortest)
-        if size * _LEAST_STEP < tokens:
-            yield Move(need.item, size, focus, tokens - size, loss)
-            tokens = size
-        loss *= _GAIN
+class _Ranking:
+    """To be asked about the newest unit first."""
+
+    def __init__(self, survey: Survey, room: int) -> None:
+        self._survey, self._tokens = survey, survey.tokens
+        self._usual_size = room * _USUAL_SHARE
+        self._later = _LaterCalls(survey)
+
+    def offers_for(self, unit: Unit, age: int) -> Iterator[Offer]:
+        if type(unit) is Step:
+            yield from self._step(unit, age)
+        elif type(unit) is Request:
+            yield _REQUEST.at(age), offers.keep, (unit,)
+            for part in self._survey.shapes[unit].shortenable:
+                yield from self._sizes(unit, part, _REQUEST.at(age), offers.keep)
+        elif type(unit) is Recorded and unit.entry:
+            yield (_REQUEST if unit.is_the_users else _RECORD).at(age), Draft.note, (unit,)
+            yield _INPUT_LINES.at(age), offers.note_all, (unit,)
+
+    def _step(self, step: Step, age: int) -> Iterator[Offer]:
+        shape, link_of = self._survey.shapes[step], self._survey.stage.link_of
+        yield (
+            _STEP.at(age) * self._for_size(sum(map(self._tokens, shape.fixed))),
+            offers.keep,
+            (step,),
+        )
+        if sum(map(self._tokens, step.parts)) <= SMALL:
+            yield _SMALL_STEP.at(age), offers.keep, (step,)
+        if any(
+            p.flags & FAILED or (p.kind == RESULT and p.tokens <= _OUTCOME_ONLY) for p in step.parts
+        ):
+            yield _OUTCOME.at(age), Draft.note, (step,)
+        for part in shape.prose:
+            size = self._tokens(part)
+            yield _PROSE.at(age) * self._for_size(size), offers.keep, (step, part, size)
+        subjects = {
+            part: self._later.judge(part, age) for part in self._survey.heads.subjects(step)
+        }
+        yield _RECORD.at(min([age, *(own for own, _ in subjects.values())])), Draft.note, (step,)
+        for part, (own_age, share) in subjects.items():
+            size = self._tokens(part)
+            lines = _INPUT_LINES if part.kind == CALL or shape.shortenable else _REPLY_LINES
+            if OPEN_ITEM in self._survey.originals.text(part):
+                yield _OPEN_ITEMS.at(own_age), offers.note_lines, (step, part, OPEN_ITEM)
+            yield _INPUT_NAMES.at(own_age) * share, offers.note_names, (step, part, size)
+            yield lines.at(own_age) * share * self._for_size(size), offers.note_lines, (step, part)
+        for part in shape.shortenable:
+            call = link_of[part].call if part in link_of else None
+            own_age, share = subjects.get(call, (age, 1)) if call else (age, 1)
+            named_ago = own_age + 1 if share == 1 else age
+            if (read := min(age, self._later.pointed_to.get(part, named_ago))) <= _FRESH:
+                size = self._tokens(part)
+                yield _JUST_READ.at(read) * self._for_size(size), offers.keep, (step, part, size)
+            yield from self._output(
+                step, part, *self._later.judge_output(part, age, own_age, share)
+            )
+
+    def _output(self, step: Step, part: Part, age: int, share: float) -> Iterator[Offer]:
+        size = self._tokens(part)
+        if size > SMALL:
+            yield from self._sizes(step, part, _OUTPUT.at(age) * share, offers.keep_what_is_new)
+        worth, listed = _OUTPUT_NAMES.at(age) * share, 0
+        for tokens in _NAME_SHARES:
+            if listed < size // 4:
+                yield worth, offers.note_names, (step, part, tokens)
+            worth, listed = worth * _LATER_NAMES, listed + tokens
+
+    def _sizes(
+        self, unit: Unit, part: Part, worth: float, whole: Callable[..., object]
+    ) -> Iterator[Offer]:
+        """The part whole, and ever shorter extracts of it."""
+        size = self._tokens(part)
+        worth *= self._for_size(size)
+        yield worth, whole, (unit, part, size)
+        while (size := size // 4) > SMALL and not self._survey.originals.has_files(part):
+            worth *= _EXTRACT_GAIN
+            yield worth, offers.keep, (unit, part, size)
+
+    def _for_size(self, tokens: int) -> float:
+        return float((self._usual_size / max(tokens, SMALL)) ** _SIZE_PENALTY)
 
 
-def _spared(moves: list[Move], spare: int) -> tuple[int, set[Group]]:
-    """Where the last moves start that `spare` tokens can put off, and their steps."""
-    steps: set[Group] = set()
-    for count, move in enumerate(reversed(moves)):
-        step = move.item.group
-        spare -= move.saves
-        if step not in steps:
-            spare -= sum([min(part.tokens, _SHORTEST) for part in step.parts])
-        if spare < 0:
-            return len(moves) - count, steps
-        steps.add(step)
-    return 0, steps
+class _LaterCalls:
+    """What later calls say of an earlier part. To be asked about the newest part first.
+
+    A part counts as being as young as a later call that names what it named, or that quotes it. It
+    is worth less if a later call has done the same thing again.
+    """
+
+    def __init__(self, survey: Survey) -> None:
+        self._originals = survey.originals
+        self._earlier_results = survey.stage.context.ledger.landmarks.earlier_results
+        self._named: dict[bytes, int] = {}  # With the age of the latest call that names it.
+        self._uses: Counter[tuple[bytes, str]] = Counter()
+        self._quotes: list[tuple[int, set[str]]] = []  # The latest calls' ages and lines.
+        self._done: set[tuple[str, str]] = set()
+        self.pointed_to: dict[Part, int] = {}  # With the age of a result that says "unchanged".
+
+    def judge(self, part: Part, age: int) -> tuple[int, float]:
+        """The age that a call counts as having, and the share of its worth that is left."""
+        if part.kind != CALL:
+            return age, 1
+        target = ends = input = self._originals.text(part)
+        if len(input) > _SHORT_INPUT:  # What it acts on stands at its ends.
+            ends = f"{input[:250]} {input[-150:]}"
+            target = "".join(_SHORT_ARGUMENT.findall(ends)) or ends.partition("\\n")[0]
+        own_age = self._since_quoted(part, age)
+        for name in names_among(words_in(ends)):
+            if self._named.setdefault(name, age) < age:
+                self._uses[name, part.name] += 1
+                if self._uses[name, part.name] <= _FRESH_USES:
+                    own_age = min(own_age, self._named[name] + _NAMED_DELAY)
+        if len(self._quotes) < _LATEST_CALLS:
+            keys = self._originals.terms(part).keys
+            self._quotes.append((age, {key for key in keys if len(key) >= _QUOTE}))
+        share = _DONE_AGAIN if (part.name, target) in self._done else 1
+        self._done.add((part.name, target))
+        return own_age, share
+
+    def judge_output(self, part: Part, age: int, call_age: int, share: float) -> tuple[int, float]:
+        """The same for an output, from what its call was given."""
+        if earlier := self._earlier_results.get(part):
+            self.pointed_to.setdefault(earlier, age)
+        if part in self.pointed_to:
+            return min(call_age, self.pointed_to[part]), 1
+        return self._since_quoted(part, call_age), share
+
+    def _since_quoted(self, part: Part, age: int) -> int:
+        for quoted_at, lines in self._quotes if part.tokens > SMALL else ():
+            if quoted_at + _QUOTED_DELAY >= age:
+                break
+            if (
+                len(lines) >= _QUOTED_LINES
+                and len(lines.intersection(self._originals.terms(part).keys)) >= _QUOTED_LINES
+            ):
+                return quoted_at + _QUOTED_DELAY
+        return age

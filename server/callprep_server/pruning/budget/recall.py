@@ -1,127 +1,185 @@
 """Answer the model's calls of the recall tool from the history itself, so that nothing is stored.
 
-Each call is known by one id. That is its own, or, where it has none or an earlier call has the
-same, its id or its tool's name with a number: `read#2`.
+Marks and notes give a call an id such as `read#k3x9q2`, which ends in a digest of the call and its
+output. So it never comes to mean another call, whatever has been removed and however a server
+reuses its own ids. A call's own id serves too, unless several calls have it.
 """
 
 import json
 import re
 from contextlib import suppress
+from itertools import takewhile
 
 from msgspec import Struct
 
 from callprep.v1 import pruning_pb2 as pb
-from callprep_server.pruning.budget.charges import charge_on
+from callprep_server.pruning import wording
 from callprep_server.pruning.budget.extracts.extract import is_cut
-from callprep_server.pruning.budget.steps import SMALL
+from callprep_server.pruning.budget.notes import split_notes
+from callprep_server.pruning.budget.replacements import charge_on, has_files, text_of
 from callprep_server.pruning.decisions import Decisions
-from callprep_server.pruning.edits import Recall
-from callprep_server.pruning.outline import CALL, HOSTED, RESULT, TEXTLESS, UNKNOWN, Message, Part
+from callprep_server.pruning.edits import Mend, Recall, RecallFiles, RemoveCacheMarkers
+from callprep_server.pruning.ids import made_up_id
+from callprep_server.pruning.outline import ASSISTANT, HOSTED, RESULT, TEXTLESS, UNKNOWN, Part
 from callprep_server.pruning.policy import Policy
-from callprep_server.pruning.stage import Context, Scan, Stage
-from callprep_server.pruning.wording import HOW_TO_RECALL, NOT_RECALLED, RECALLED_CALL
+from callprep_server.pruning.stage import Context, Problem, Scan, Stage
 
-_UNQUOTABLE = re.compile(r'[\s"\\\[\]\x00-\x1f]')  # A note stands within JSON strings and brackets.
+_UNQUOTABLE = re.compile(r'[\s"\\\[\]\x00-\x1f]')  # A mark stands within JSON strings and brackets.
+_PAGED_ID = re.compile(r"(.+)/(\d{1,9})")
+_NOT_RECALLED = HOSTED | TEXTLESS | UNKNOWN
+_SHORT_ID = 16  # Characters. A longer id costs many tokens, so the tool's name stands for it.
+_DIGEST_LENGTH = 6
 _LONGEST_STUB = 200  # Characters that a tool which does nothing may answer with.
-_INPUT_SHOWN = 80
+_SMALL_INPUT = 120  # Tokens. A note shows so small an input, so it does not come back too.
+_PAGES_PER_BUDGET = 4
+_SMALLEST_PAGE = 400  # Characters.
 
 
-class _Notes(Struct, gc=False):
-    calls: dict[str, Part] = {}  # By each id that the model may use.
-    ids: dict[Part, str] = {}  # The id that notes give for a call.
-    uses: dict[str, int] = {}  # How many calls were numbered, by what comes before the number.
-    results: dict[Part, Part] = {}  # By call.
+def recall_tool(stage: Stage) -> str:
+    """The tool's name as marks give it. It is empty if the model has no such tool."""
+    name, declared = stage.policy.recall_tool, stage.context.content.tool_names
+    return _UNQUOTABLE.sub("_", name) if name in declared or not declared else ""
 
 
-class Recalls:
-    """The calls of one history, by the ids that the model can ask for."""
-
-    def __init__(self, stage: Stage) -> None:
-        self.notes = _Notes()
-        self.tool = _UNQUOTABLE.sub("_", stage.policy.recall_tool)
-        self._stage = stage
-        self._content = stage.context.content
-
-    def read(self, message: Message) -> None:
-        """Note the message's calls and results, and fill in those of the recall tool."""
-        stage, notes = self._stage, self.notes
-        for part in message.parts:
-            if part.flags & (HOSTED | TEXTLESS | UNKNOWN):
-                continue
-            if part.kind == CALL:
-                self._name(part)
-            elif part.kind == RESULT and (call := self._call_of(part)):
-                if call.name != stage.policy.recall_tool:
-                    stage.decisions.note(notes.results, call, part)
-                elif part not in stage.decisions.removed:
-                    self._answer(call, part)
-
-    def hint(self, part: Part) -> str:
-        """What a note adds about getting the part back, if that can be done."""
-        id = self.notes.ids.get(self._call_of(part) or part)
-        return HOW_TO_RECALL.format(tool=self.tool, id=id) if id else ""
-
-    def line(self, call: Part) -> str:
-        """A dropped call's id, its tool and the start of its input."""
-        start = " ".join(self._content.text_of(call)[:_INPUT_SHOWN].split())
-        return f"{self.notes.ids[call]} {call.name} {start}"
-
-    def _call_of(self, part: Part) -> Part | None:
-        link = self._stage.link_of.get(part)
-        return link.call if link else None
-
-    def _name(self, call: Part) -> None:
-        notes, decisions = self.notes, self._stage.decisions
-        id = _UNQUOTABLE.sub("_", decisions.id_of(call))
-        stem = id or _UNQUOTABLE.sub("_", call.name)
-        while not id or id in notes.calls:
-            decisions.note(notes.uses, stem, notes.uses.get(stem, bool(id)) + 1)
-            id = f"{stem}#{notes.uses[stem]:d}"
-        notes.calls[id] = call
-        notes.calls.setdefault(call.id or id, call)
-        notes.ids[call] = self._asked_id(call) if call.name == self.tool else id
-
-    def _asked_id(self, call: Part) -> str:
-        with suppress(ValueError, RecursionError, TypeError, KeyError):
-            return _UNQUOTABLE.sub("_", str(json.loads(self._content.text_of(call))["id"]).strip())
+def recall_id(stage: Stage, result: Part) -> str:
+    """The id with which the model gets a result back, or nothing if it cannot."""
+    link, content = stage.link_of.get(result), stage.context.content
+    if link is None or (call := link.call) is None or result.flags & _NOT_RECALLED:
         return ""
-
-    def _answer(self, call: Part, result: Part) -> None:
-        content = self._content
-        present, original = content.text_of(result), self._original(self.notes.ids.get(call, ""))
-        if present == original or is_cut(present):  # The history has been here before.
-            return
-        if original is None and (present == NOT_RECALLED or len(present) > _LONGEST_STUB):
-            return
-        text = NOT_RECALLED if original is None else original
-        tokens = content.tokens_with(result, text) + charge_on(self._stage, result)
-        edit = Recall(pb.CAUSE_RECALL, result, text)
-        self._stage.decisions.edit_part(result, edit, tokens)
-
-    def _original(self, id: str) -> str | None:
-        """A call's output, with its input if that is large enough to have been cut."""
-        call = self.notes.calls.get(id)
-        if call is None or (result := self.notes.results.get(call)) is None:
-            return None
-        output, input = self._content.text_of(result), self._content.text_of(call)
-        if is_cut(output) or is_cut(input):
-            return None
-        is_large = call.tokens > SMALL
-        return RECALLED_CALL.format(input=input, output=output) if is_large else output
+    if call.name == stage.policy.recall_tool:
+        return _asked_id(content.text_of(call))
+    output = split_notes(content.text_of(result))[0]
+    if is_cut(output) and not result.media:
+        return ""
+    files = " ".join(str(file.size) for file in result.media)
+    whole = "\n".join((call.id, call.name, content.text_of(call), output, files))
+    stem = call.id if 0 < len(call.id) <= _SHORT_ID and call.id.isprintable() else call.name
+    return f"{_UNQUOTABLE.sub('_', stem)}#{made_up_id(whole, 0, _DIGEST_LENGTH)}"
 
 
-class RecallWithoutBudget(Scan):
-    """A history may have calls of the recall tool from a time when it had a budget."""
+class _Index(Struct, gc=False):
+    until: int = 0  # It is brought up to date only where the model asks.
+    results: dict[str, Part | None] = {}  # None: several calls have this id.
+
+
+class Recalls(Scan):
+    """Fills in the results of the recall tool. It needs no budget, since a run may lose one."""
 
     def __init__(self, context: Context, decisions: Decisions) -> None:
         super().__init__(context, decisions)
-        self._recalls = Recalls(self)
-        decisions.keep_notes(self._recalls.notes)
+        self._content = context.content
+        self._index = _Index()
+        decisions.keep_notes(self._index)
 
     @classmethod
     def applies(cls, policy: Policy) -> bool:
-        return bool(policy.recall_tool) and policy.budget is None
+        return bool(policy.recall_tool)
+
+    def problems(self, final: Decisions) -> list[Problem]:
+        if recall_tool(self):
+            return []
+        fault = "the request does not declare the recall tool, so cuts do not mention it"
+        return [Problem(pb.PROBLEM_KIND_UNDECLARED_TOOLS, None, fault)]
 
     def scan(self, start: int, stop: int) -> None:
         for message in self.messages[start:stop]:
-            self._recalls.read(message)
+            for result, call in self._answered(self.decisions.left(message.parts)):
+                if call.name == self.policy.recall_tool and self._is_stub(result):
+                    self._index_until(result.at)
+                    self._answer(result, _asked_id(self._content.text_of(call)))
+
+    def _answered(self, parts: list[Part]) -> list[tuple[Part, Part]]:
+        """The results among the parts, each with its call."""
+        return [
+            (part, link.call)
+            for part in parts
+            if part.kind == RESULT and not part.flags & _NOT_RECALLED
+            if (link := self.link_of.get(part)) and link.call
+        ]
+
+    def _is_stub(self, result: Part) -> bool:
+        """If not, the caller has kept an earlier answer."""
+        present = self._content.text_of(result)
+        return len(present) <= _LONGEST_STUB and not (is_cut(present) or "callprep" in present)
+
+    def _index_until(self, until: int) -> None:
+        results, note = self._index.results, self.decisions.note
+        for message in self.messages[self._index.until : until]:
+            for result, call in self._answered(message.parts):
+                if call.name == self.policy.recall_tool:
+                    continue
+                for id in {call.id, self.decisions.id_of(call)} - {""}:
+                    earlier = results.get(id, result)
+                    is_same_call = earlier and self.link_of[earlier].call is call
+                    note(results, id, result if is_same_call else None)
+                if id := recall_id(self, result):
+                    note(results, id, result)
+        self._index.until = until
+
+    def _answer(self, stub: Part, id: str) -> None:
+        results, page = self._index.results, 1
+        if id not in results and (paged := _PAGED_ID.fullmatch(id)):
+            id, page = paged[1], int(paged[2])
+        source = results.get(id)
+        if source and has_files(self.decisions, source):
+            self._copy_files(stub, source)
+            return
+        if source is None:
+            text = wording.SHARED_ID if id in results else wording.NOT_RECALLED
+        else:
+            text = self._page(source, id, page)
+        if text != self._content.text_of(stub):
+            tokens = self._content.tokens_with(stub, text) + charge_on(self, stub)
+            self.decisions.edit_part(stub, Recall(pb.CAUSE_RECALL, stub, text), tokens)
+
+    def _copy_files(self, stub: Part, source: Part) -> None:
+        message = self.messages[source.at]
+        markers = [marker for marker in message.markers if marker.part is source]
+        mends = [edit for edit in self.decisions.edits.get(source, ()) if type(edit) is Mend]
+        edits = [RemoveCacheMarkers(pb.CAUSE_CACHE_MARKER, source, markers), *mends]
+        edit = RecallFiles(pb.CAUSE_RECALL, stub, text_of(self, source), source, message, edits)
+        tokens = source.tokens + stub.extra_tokens + charge_on(self, stub)
+        self.decisions.edit_part(stub, edit, tokens)
+
+    def _page(self, source: Part, id: str, number: int) -> str:
+        """One page of a call's output, after its input if that is large."""
+        call, tokens = self.link_of[source].call, source.tokens
+        text = split_notes(text_of(self, source))[0]
+        if is_cut(text) and not source.media:
+            return wording.NOT_RECALLED
+        if call and call.tokens > _SMALL_INPUT:
+            text = wording.RECALLED_CALL.format(input=self._content.text_of(call), output=text)
+            tokens += call.tokens
+        pages = _pages(text, self._page_size(len(text), tokens))
+        if not 1 <= number <= len(pages):
+            return wording.NO_SUCH_PAGE.format(id=id, pages=len(pages))
+        if len(pages) == 1:
+            return text
+        ending = wording.NEXT_PAGE if number < len(pages) else wording.LAST_PAGE
+        facts = {"page": number, "next": number + 1, "pages": len(pages), "id": id}
+        return f"{pages[number - 1]}\n{ending.format(tool=recall_tool(self), **facts)}"
+
+    def _page_size(self, characters: int, tokens: int) -> int:
+        """In characters. It is the same all through a run, and small enough to arrive whole."""
+        if (budget := self.policy.budget) is None:
+            return characters
+        opening = takewhile(lambda message: message.role != ASSISTANT, self.messages)
+        room = budget.tokens - self._content.base_tokens
+        room -= sum(part.tokens for message in opening for part in message.parts)
+        return max(room // _PAGES_PER_BUDGET * characters // max(tokens, 1), _SMALLEST_PAGE)
+
+
+def _asked_id(input: str) -> str:
+    with suppress(ValueError, RecursionError, TypeError, KeyError):
+        return _UNQUOTABLE.sub("_", str(json.loads(input)["id"]).strip())
+    return ""
+
+
+def _pages(text: str, size: int) -> list[str]:
+    """Each ends with a line, unless a line is longer than half a page."""
+    pages, start = [], 0
+    while len(text) - start > size:
+        stop = text.rfind("\n", start + size // 2, start + size) + 1 or start + size
+        pages.append(text[start:stop])
+        start = stop
+    return [*pages, text[start:]]

@@ -102,6 +102,7 @@ PRUNE = Record(
         "reserveOutputTokens": (_COUNT, "Tokens of the window to leave for the answer."),
         "pinnedMessages": (ListOf(_COUNT), "Indexes of messages that are never cut to fit."),
         "pinnedTools": (_TOOL_NAMES, "Tools whose calls and results are never cut to fit."),
+        "pinnedLatest": (_TOOL_NAMES, "Tools whose latest call and result are never cut to fit."),
         "providerDropsStaleThinking": (Flag(), "The provider drops stale thinking itself."),
         "callsOnServer": (Flag(), "Earlier calls are stored at the provider."),
         "skipTokenCounts": (Flag(), "Leave token counts out of the report."),

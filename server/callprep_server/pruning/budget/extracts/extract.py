@@ -1,45 +1,47 @@
 """An extract of any text, with its marks."""
 
 import re
-from contextlib import suppress
 
 from callprep_server.pruning.budget.extracts.lines import Focus, extract_lines
 from callprep_server.pruning.budget.extracts.structures import Structure
-from callprep_server.pruning.budget.extracts.terms import looks_like_json
-from callprep_server.pruning.wording import GAP, NOTE, NOTE_START, PLACEHOLDER
+from callprep_server.pruning.wording import FIRST_GAP, FIRST_GAP_START, GAP, PLACEHOLDER
 
-# Stands for a gap until the note has its place. Unicode sets it aside for such internal use.
+# Stands for a gap until its mark is chosen. Unicode sets it aside for such internal use.
 _NEW_GAP = "\ufdd0"
-_OLD_NOTE = re.compile(re.escape(NOTE.partition("{")[0]) + r"(?:;[^\]\n]*)?\]")
+_OLD_FIRST_GAP = re.compile(re.escape(FIRST_GAP.partition("{")[0]) + r"(?:;[^\]\n]*)?\]")
 _ADJACENT_GAPS = re.compile(rf"{_NEW_GAP}(?:(?:\s|\\n){{0,8}}{_NEW_GAP})+")
+# JSON with a little text on either side, such as a tag or a status line.
+_JSON_START = re.compile(r"""[{\[]\s*["{\[]""")
+_AROUND_JSON = 300  # Characters.
 
 
 def is_cut(text: str) -> bool:
-    """Whether the text is an extract or a placeholder."""
-    return NOTE_START in text or text.startswith(PLACEHOLDER[:-1])
+    """Whether the text is an extract, or has a placeholder."""
+    return FIRST_GAP_START in text or PLACEHOLDER[:-1] in text
 
 
-def extract(text: str, room: int, focus: Focus, note: str, *, is_input: bool = False) -> str | None:
-    """About `room` characters of the text, and the `note`, which must need no escape in JSON.
-
-    A tool's input stays a JSON object with all its keys; None means that it is not one.
-    """
-    was_cut = NOTE_START in text
+def extract(text: str, room: int, focus: Focus, first_gap: str = GAP) -> str:
+    """About `room` characters of the text. `first_gap` must need no escape in JSON."""
+    was_cut = FIRST_GAP_START in text
     if was_cut:
-        text = _OLD_NOTE.sub(GAP, text)
-    made = None
-    if not text:
-        return None
-    if looks_like_json(text):
-        with suppress(ValueError, RecursionError):
-            value = text.strip().encode()
-            size = room * len(value) // len(text)
-            made = Structure(focus, _NEW_GAP, is_input).extract(value, size).decode()
-    if is_input:
-        if made is None or not made.startswith("{"):
-            return None
-    elif made is None or _NEW_GAP not in made or len(made) > 2 * room + 200:
-        made = extract_lines(text, room, focus, _NEW_GAP)
+        text = _OLD_FIRST_GAP.sub(GAP, text)
+    if len(text) <= room:
+        made = text
+    else:
+        made = _of_json(text, room, focus) or extract_lines(text, room, focus, _NEW_GAP)
     if was_cut:
         made = _ADJACENT_GAPS.sub(_NEW_GAP, made.replace(GAP, _NEW_GAP))
-    return made.replace(_NEW_GAP, note, 1).replace(_NEW_GAP, GAP)
+    return made.replace(_NEW_GAP, first_gap, 1).replace(_NEW_GAP, GAP)
+
+
+def _of_json(text: str, room: int, focus: Focus) -> str | None:
+    structure = Structure(focus, _NEW_GAP)
+    if (made := structure.of_text(text, room)) is not None:
+        return made
+    if not (found := _JSON_START.search(text, 0, _AROUND_JSON)):
+        return None
+    start = found.start()
+    stop = text.rfind("}" if text[start] == "{" else "]", max(len(text) - _AROUND_JSON, 0)) + 1
+    before, after = text[:start], text[stop:]
+    made = structure.of_text(text[start:stop], max(room - len(before) - len(after), 0))
+    return made and before + made + after

@@ -1,157 +1,206 @@
 """Choose the lines of a text that an extract keeps."""
 
 import re
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Set
-from itertools import accumulate, chain, groupby
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence, Set
+from itertools import accumulate, islice
 
 from msgspec import Struct
 
-from callprep_server.pruning.budget.extracts.terms import line_key, names_among, only_words
+from callprep_server.pruning.budget.extracts.failures import failure_places
+from callprep_server.pruning.budget.extracts.terms import line_keys
+from callprep_server.pruning.budget.extracts.wrappers import Span, wrappers
+from callprep_server.pruning.wording import GAP
 
-_FAILURE_WORDS = (
-    *(b"error", b"fail", b"exception", b"traceback", b"fatal", b"panic"),
-    *(b"denied", b"refused", b"not found", b"no such", b"timed out"),
-)
-# In code these words are names, so a line counts only if it uses one as a report does.
-_REPORT = re.compile(
-    r"(?i:(?<![\w.])(?:error|fatal|panic)(?:\[\w+\]| \w+\d)?:\s|\b(?:failed|denied|refused)\b"
-    r"|not found|no such|timed out)|\b(?:FAIL|ERROR|FATAL|Traceback)|(?:Error|Exception): "
-)
-# Source code that would report a failure, perhaps after a line number or a diff's sign.
-_STATEMENT = re.compile(
-    r"""[\s\d:|→+-]*(?://|/\*|(?:raise|throw|return|if|except)\s|[a-z][\w.]*\(f?["'`])"""
-)
-_PIECE = re.compile(
-    r".{20,200}?(?:[.!?;] |[\u3002\uff01\uff1f]|\Z)|.{1,200}(?:\s|\Z)|.{1,200}", re.DOTALL
-)
-_LONG_LINE = 240  # Characters. A longer one is taken in pieces if it would use up the room.
+_LONG_LINE = 200  # Characters. Of a longer one, only a piece is taken at a time.
+_PIECE = 110
 _GAP_COST = 8  # In characters.
-_FIRST_LINES = 3
+_ENCLOSING_REACH = 2000  # How far back the lines that enclose an indented one are looked for.
+_MOST_MISSES = 10  # So many lines that do not fit end a search.
+# Where a long line is best divided: after a sentence or an escaped line break, or else a word.
+_BREAKS = (
+    re.compile(r".*(?:[.!?;] |[\u3002\uff01\uff1f]|\\n)", re.DOTALL),
+    re.compile(r".*[\s,]", re.DOTALL),
+)
 
 
 class Focus(Struct, frozen=True, gc=False):
     """What the rest of the history says about a text's worth."""
 
-    # What stands elsewhere too, and so need not be kept here.
-    words: Set[bytes] = frozenset()
-    lines: Set[str] = frozenset()  # As `line_key` gives them.
+    names: Sequence[bytes] = ()  # Those worth a line each, the best first.
+    repeated: Set[str] = frozenset()  # Lines that stand elsewhere too, as `line_keys` gives them.
     keeps_ends: bool = False  # Room that is left goes to both ends, and not to the start alone.
 
 
 def extract_lines(text: str, room: int, focus: Focus, gap: str) -> str:
-    """About `room` characters of the text, with `gap` wherever some is left out."""
-    lines = _split(text, room)
-    choice = _Choice(lines, room, focus.lines)
-    ends = [*range(min(_FIRST_LINES, len(lines))), len(lines) - 1]
-    choice.take_first_line(room)
-    choice.take(_failures(text, lines), room // 2)
-    choice.take(ends, room // 4)
-    choice.take(_naming(lines, focus.words), room // 2 if focus.keeps_ends else room)
-    if focus.keeps_ends:
-        choice.take_run(range(len(lines) - 1, -1, -1), choice.room // 2)
-    choice.take_run(range(len(lines)), choice.room)
-    return _written(lines, choice.kept, gap)
+    """About `room` characters of the text, with `gap` wherever some is left out.
+
+    However small the room, the first line and the first failure stay, with their wrappers.
+    """
+    choice = _Choice(text, room)
+    failures = failure_places(text)
+    choice.keep(choice.line_at(0))
+    for place in islice(failures, 1):
+        choice.keep(choice.line_at(place))
+    choice.take(failures, room // 2)
+    choice.take([len(text.rstrip()) - 1], room // 2)
+    choice.take((text.find(name.decode()) for name in focus.names), room, with_headings=True)
+    if focus.repeated:
+        choice.take(_new_lines(text, focus.repeated), room)
+    else:
+        if focus.keeps_ends:
+            choice.take_end(choice.room // 2)
+        choice.take_start(choice.room)
+    choice.close_wrappers()
+    return choice.written(gap)
+
+
+def quote(text: str, place: int) -> str:
+    """Only the line at a place, within the ends of any wrappers around it."""
+    choice = _Choice(text, 0)
+    choice.keep(choice.line_at(place))
+    choice.close_wrappers()
+    return choice.written(GAP)
 
 
 class _Choice:
-    """The lines that are kept so far, and the characters that are left for more."""
+    """The spans that are kept so far, in order and apart, and the characters left for more."""
 
-    def __init__(self, lines: list[str], room: int, repeated: Set[str]) -> None:
-        self.kept = bytearray(len(lines) + 1)  # The extra one is the neighbour of both ends.
+    def __init__(self, text: str, room: int) -> None:
         self.room = room
-        self._lines = lines
-        self._repeated = repeated
+        self._text = text
+        self._starts: list[int] = []
+        self._stops: list[int] = []
 
-    def take_first_line(self, room: int) -> None:
-        """It says what the text is, so it stays if there is any room, even if it stands again."""
-        if room and len(self._lines[0]) <= max(room, _LONG_LINE):
-            self.kept[0] = True
-            self.room -= len(self._lines[0])
+    def line_at(self, place: int) -> Span:
+        """The line around a place, or a piece of it if it is long."""
+        text = self._text
+        start = text.rfind("\n", max(place - _LONG_LINE, 0), place) + 1
+        stop = text.find("\n", place, place + _LONG_LINE) + 1 or len(text)
+        if stop - start <= _LONG_LINE:
+            return start, stop
+        if place - start > _PIECE // 2:
+            start = self._break(place - _PIECE // 2, place, or_else=place)
+        if stop - place > _PIECE:
+            stop = self._break(place + _PIECE // 2, place + _PIECE, or_else=place + _PIECE)
+        return start, stop
 
-    def take(self, indexes: Iterable[int], most: int) -> None:
-        """Keep those of the lines that fit in `most` characters."""
-        most = min(most, self.room)
-        for index in indexes if most > _GAP_COST else ():
-            if most <= _GAP_COST:
+    def take(self, places: Iterable[int], most: int, with_headings: bool = False) -> None:
+        """Keep those of the lines at the places that fit in `most` characters."""
+        least_left, misses = max(self.room - most, 0), 0
+        for place in places if self.room - least_left > _GAP_COST else ():
+            if place < 0 or self._has(place, place + 1):
+                continue
+            spans = [self.line_at(place)]
+            if with_headings:
+                spans += self._enclosing(spans[0][0])
+            if sum(stop - start + _GAP_COST for start, stop in spans) <= self.room - least_left:
+                for span in spans:
+                    self.keep(span)
+            elif (misses := misses + 1) > _MOST_MISSES:
                 return
-            cost = self._cost(index) if len(self._lines[index]) <= most + _GAP_COST else None
-            if cost is not None and cost <= most:
-                self.kept[index] = True
-                most -= cost
-                self.room -= cost
 
-    def take_run(self, indexes: Iterable[int], most: int) -> None:
-        """Keep lines in this order, until one does not fit."""
-        for index in indexes:
-            if (cost := self._cost(index)) is not None:
-                if cost > most:
+    def take_start(self, most: int) -> None:
+        """Keep `most` more characters from the start on, up to the end of a line if one is near."""
+        stop = most
+        for kept_start, kept_stop in zip(self._starts, self._stops, strict=True):
+            stop += kept_stop - kept_start + _GAP_COST if kept_start <= stop else 0
+        if most > 0:
+            self.keep((0, self._line_break(stop - _LONG_LINE, stop)))
+
+    def take_end(self, most: int) -> None:
+        """Keep the last `most` characters, from the start of a line if one is near."""
+        text = self._text
+        if most > 0:
+            start = max(len(text) - most, 0)
+            reach = min(start + _LONG_LINE, len(text) - 1)
+            self.keep(
+                (
+                    text.find("\n", start, reach) + 1
+                    or self._break(start, min(start + 20, reach), start),
+                    len(text),
+                )
+            )
+
+    def close_wrappers(self) -> None:
+        """Keep both ends of each wrapper that anything is kept of."""
+        open_ones, count = wrappers(self._text), 0
+        while count != len(open_ones):  # An end's line may hold an end of another wrapper.
+            count, waiting, open_ones = len(open_ones), open_ones, []
+            for ends in waiting:
+                if not self._has(ends[0][0], ends[1][1]):
+                    open_ones.append(ends)
+                    continue
+                for start, stop in ends:
+                    line = self.line_at(start)
+                    is_short = line[1] - line[0] <= stop - start + _PIECE // 2
+                    self.keep((line[0], max(line[1], stop)) if is_short else (start, stop))
+
+    def keep(self, span: Span) -> None:
+        """Keep a span whether or not it fits, and join it with those that it nearly touches."""
+        start, stop = span
+        first = bisect_left(self._stops, start - _GAP_COST)
+        last = bisect_right(self._starts, stop + _GAP_COST)
+        if first < last:
+            start, stop = min(start, self._starts[first]), max(stop, self._stops[last - 1])
+            self.room += sum(self._stops[first:last]) - sum(self._starts[first:last])
+        self.room -= stop - start + _GAP_COST * (1 - last + first)
+        self._starts[first:last], self._stops[first:last] = [start], [stop]
+
+    def written(self, gap: str) -> str:
+        """The kept spans, with the mark between them."""
+        text, pieces, passed = self._text, [], 0
+        for start, stop in [*zip(self._starts, self._stops, strict=True), (len(text), len(text))]:
+            if start - passed <= _GAP_COST:
+                start = passed
+            else:
+                before = "" if not passed or text[passed - 1].isspace() else " "
+                after = "\n" if text[start - 1] == "\n" else " " * (start < len(text))
+                pieces.append(before + gap + after)
+            pieces.append(text[start:stop])
+            passed = stop
+        return "".join(pieces)
+
+    def _has(self, start: int, stop: int) -> bool:
+        """Whether any of a span is kept."""
+        return bisect_right(self._stops, start) < bisect_left(self._starts, stop)
+
+    def _enclosing(self, start: int) -> Iterator[Span]:
+        """The less indented lines above one, which say whose it is."""
+        text = self._text
+        depth = _indent(text[start : start + _PIECE])
+        if not depth or text[start - 1] != "\n":
+            return
+        for line in reversed(text[max(start - _ENCLOSING_REACH, 0) : start].split("\n")[1:-1]):
+            start -= len(line) + 1
+            if line.strip() and (own := _indent(line)) < depth:
+                if not self._has(start, start + 1):
+                    yield self.line_at(start)
+                if not (depth := own):
                     return
-                self.kept[index] = True
-                most -= cost
-                self.room -= cost
 
-    def _cost(self, index: int) -> int | None:
-        kept, line = self.kept, self._lines[index]
-        if kept[index] or (self._repeated and line_key(line) in self._repeated):
-            return None
-        return len(line) + _GAP_COST * (1 - kept[index - 1] - kept[index + 1])
+    def _line_break(self, earliest: int, latest: int) -> int:
+        if latest >= len(self._text):
+            return len(self._text)
+        earliest = max(earliest, 0)
+        return self._text.rfind("\n", earliest, latest) + 1 or self._break(earliest, latest, latest)
 
-
-def _split(text: str, room: int) -> list[str]:
-    """The lines with their line breaks. One that is too long to keep whole comes in pieces."""
-    lines = [line + "\n" for line in text.split("\n")]
-    lines[-1] = lines[-1][:-1]
-    if not lines[-1] and len(lines) > 1:
-        lines.pop()
-    longest = max(_LONG_LINE, room // 2)
-    if max(map(len, lines)) <= longest:
-        return lines
-    pieces = (_PIECE.findall(line) if len(line) > longest else (line,) for line in lines)
-    return list(chain.from_iterable(pieces))
+    def _break(self, earliest: int, latest: int, or_else: int) -> int:
+        for pattern in _BREAKS:
+            if found := pattern.match(self._text, earliest, latest):
+                return found.end()
+        return or_else
 
 
-def _failures(text: str, lines: list[str]) -> Iterator[int]:
-    """The lines that report an error or a failure, without repeats."""
-    lowered, suspects = text.encode("ascii", "replace").lower(), set()
-    ends = list(accumulate(map(len, lines)))
-    for word in _FAILURE_WORDS:
-        place = lowered.find(word)
-        while place >= 0:
-            suspects.add(index := bisect_right(ends, place))
-            place = lowered.find(word, ends[index])
-    seen = set()
-    for index in sorted(suspects):
-        line = lines[index]
-        if line not in seen and _REPORT.search(line) and not _STATEMENT.match(line):
-            seen.add(line)
-            yield index
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip(" \t"))
 
 
-def _naming(lines: list[str], elsewhere: Set[bytes]) -> Iterator[int]:
-    """Lines that name what is found nowhere else, those with the most for their length first."""
-    plain = only_words("\n".join([line.removesuffix("\n") for line in lines]))
-    if not (wanted := names_among(set(plain.split()).difference(elsewhere))):
-        return
-    ranked = []
-    for index, line in enumerate(plain.split(b"\n")):
-        if found := wanted.intersection(line.split()):
-            ranked.append(((len(line) + _GAP_COST) / len(found), index, found))
-    for _, index, found in sorted(ranked):
-        if not wanted.isdisjoint(found):
-            wanted -= found
-            yield index
-
-
-def _written(lines: list[str], kept: bytearray, gap: str) -> str:
-    runs, start = [], 0
-    for is_kept, flags in groupby(kept[:-1]):
-        stop = start + len(list(flags))
-        run = "".join(lines[start:stop])
-        if is_kept or len(run) <= _GAP_COST:
-            runs.append(run)
-        else:
-            before = "" if not runs or runs[-1][-1].isspace() else " "
-            runs.append(before + gap + ("\n" if run[-1] == "\n" else " " * (stop < len(lines))))
-        start = stop
-    return "".join(runs)
+def _new_lines(text: str, repeated: Set[str]) -> Iterator[int]:
+    lines = text.split("\n")
+    starts = accumulate([len(line) + 1 for line in lines], initial=0)
+    return (
+        start
+        for key, start in zip(line_keys(lines), starts, strict=False)
+        if key and key not in repeated
+    )

@@ -1,140 +1,135 @@
-"""Make JSON smaller and keep it JSON: its keys, its ids and the first items of its lists.
+"""Make JSON smaller and keep it JSON. Items and long values go, and nothing moves.
 
-    [{"id": "a1", "price": 5}, "[…] 40 items in all", {"id": ["a2", "a3"]}]
+    [{"id":"a1","status":"paid","lines":["[…] 9 items in all"]},"[…]",
+     {"id":"a7","status":"failed","lines":["[…] 2 items in all"]},"[…] 40 items in all"]
 
 Values are handled as their own text, so what is kept is spelled as it was.
 """
 
 import re
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, groupby
 
 import msgspec
 from msgspec import Raw
 
+from callprep_server.pruning.budget.extracts.failures import has_failure
 from callprep_server.pruning.budget.extracts.lines import Focus, extract_lines
+from callprep_server.pruning.budget.extracts.terms import looks_like_json
 from callprep_server.pruning.wording import GAP, MORE_ITEMS
 
 _OBJECT = msgspec.json.Decoder(dict[str, Raw]).decode
 _ARRAY = msgspec.json.Decoder(list[Raw]).decode
 _STRING = msgspec.json.Decoder(str).decode
 _encode = msgspec.json.encode
-_GAP_STRING = b'"' + GAP.encode()
-
-# A field that holds a word or a whole number, or a list that starts with such.
-_VALUE = rb'"[\w./:@#-]{1,200}"|\d{1,30}(?![\d.eE])'
-_FIELD = re.compile(
-    rb'"([\w-]{1,60})":\s*(?:\[\s*)?((?:%s)(?:,\s*(?:%s)(?!\s*:))*)' % (_VALUE, _VALUE)
+_MARK = re.compile(
+    rb'"%s(%s)?"' % (re.escape(GAP).encode(), MORE_ITEMS.format(count=r"\d+").encode())
 )
-_ID_KEY = re.compile(
-    rb"(?:[\w-]*[_-])?(?:ids?|uuid|key|number|path|url)|\w*(?:Ids?|ID|Number)|name"
+# The fields that say which record it is and how it stands.
+_TELLING_KEY = re.compile(
+    r"(?i:(?:.*[_-])?(?:id|name|number|key|type|status|state))|.*(?:Id|Status)"
 )
-_ID_VALUE = re.compile(rb'"(?!\d{4}-\d\d-)(?:[^"]*(?:[A-Za-z][_-]?\d|\d[A-Za-z]|\w/\w)|[A-Z]{5,}")')
 
-_SMALL = 100  # Bytes. A value up to this size stays whole.
+_SHORT = 100  # Bytes. A value up to this size stays whole.
+_WIDEST_RECORD = 30  # An object with more fields may lose some.
+_OUTERMOST = 2  # A list this near the top keeps its first item, or the extract would say nothing.
 _DEEPEST = 12
-_REACH = 50  # Ids are looked for in this many times the bytes that they may take.
 
 
 class Structure:
     """Makes one extract of JSON. Its gaps are marked `gap`, within strings."""
 
-    def __init__(self, focus: Focus, gap: str, keeps_all_keys: bool) -> None:
+    def __init__(self, focus: Focus, gap: str) -> None:
         self._focus = focus
         self._gap = gap
-        self._keeps_all_keys = keeps_all_keys  # Of the outermost object.
 
-    def extract(self, value: bytes, room: int, depth: int = 0) -> bytes:
-        """About `room` bytes of a value, or as few as its keys allow."""
-        if len(value) <= max(room, _SMALL):
+    def of_text(self, text: str, room: int, depth: int = 0) -> str | None:
+        """About `room` characters of a text that is JSON. None: it is not."""
+        if looks_like_json(text):
+            with suppress(ValueError, RecursionError):
+                value = msgspec.json.format(text.encode(), indent=-1)
+                return self._value(value, room * len(text.encode()) // len(text), depth).decode()
+        return None
+
+    def _value(self, value: bytes, room: int, depth: int) -> bytes:
+        if len(value) <= max(room, _SHORT):
             return value
         if value.startswith(b'"'):
             text = _STRING(value)
             room = room * len(text) // len(value)
-            return _encode(extract_lines(text, room, self._focus, self._gap))
+            inner = self.of_text(text, room, depth + 1) if depth < _DEEPEST else None
+            return _encode(inner or extract_lines(text, room, self._focus, self._gap))
         if depth >= _DEEPEST:
             return _encode(self._gap)
         if value.startswith(b"{"):
-            return self._object(_OBJECT(value), room, depth)
+            return self._object(_OBJECT(value), room, depth + 1)
         if value.startswith(b"["):
-            return self._array([bytes(item) for item in _ARRAY(value)], room, depth)
+            return self._array(list(map(bytes, _ARRAY(value))), room, depth + 1)
         return value
 
     def _object(self, fields: dict[str, Raw], room: int, depth: int) -> bytes:
-        """Small values stay whole, and the others get equal shares of the rest."""
-        values = {_encode(key): bytes(value) for key, value in fields.items()}
-        keys = sum(map(len, values)) + 2 * len(values)
-        least = keys + sum([min(len(value), _SMALL) for value in values.values()])
-        if least > max(room, 2 * _SMALL) and (depth or not self._keeps_all_keys):
-            return self._first_fields([b"%s:%s" % field for field in values.items()], room)
-        room -= keys
-        for done, key in enumerate(sorted(values, key=lambda key: len(values[key]))):
-            values[key] = self.extract(values[key], room // (len(values) - done), depth + 1)
-            room -= len(values[key])
-        return b"{%s}" % b",".join([b"%s:%s" % field for field in values.items()])
-
-    def _first_fields(self, fields: list[bytes], room: int) -> bytes:
-        """Where not even the keys fit: the first fields, and the ids of the others."""
-        ids = _ids(fields, room)
-        kept = _first(fields[:-1], room - len(_written(ids)))
-        rest = b"%s:%s" % (_encode(self._gap), _written(ids, kept) or b"{}")
-        return b"{%s}" % b",".join([*kept, rest])
+        """A record keeps all its fields. A wide one, or a table, keeps the telling ones first."""
+        was_cut = fields.pop(GAP, None) is not None
+        keys, values = [_encode(key) + b":" for key in fields], list(map(bytes, fields.values()))
+        if len(fields) <= _WIDEST_RECORD:
+            kept = {at: self._value(value, 0, depth) for at, value in enumerate(values)}
+        else:
+            telling = [at for at, key in enumerate(fields) if _TELLING_KEY.fullmatch(key)]
+            kept = {at: values[at] for at in telling[:_WIDEST_RECORD] if len(values[at]) <= _SHORT}
+            self._choose(kept, values, room, depth, frame=sum(map(len, keys)) // len(keys))
+        self._fill(kept, values, room - sum(len(keys[at]) for at in kept), depth)
+        written = [keys[at] + kept[at] for at in sorted(kept)]
+        if was_cut or len(kept) < len(values):
+            written.append(_encode(self._gap) + b':""')
+        return b"{%s}" % b",".join(written)
 
     def _array(self, items: list[bytes], room: int, depth: int) -> bytes:
-        """The first items, how many there were, and the ids of the others."""
-        whole = next((at for at, item in enumerate(items) if item.startswith(_GAP_STRING)), None)
-        if whole is not None:  # It has been cut before.
-            count = _STRING(items.pop(whole)).removeprefix(GAP)
-        elif len(items) <= 1:
-            return b"[%s]" % b"".join([self.extract(item, room, depth + 1) for item in items])
-        else:
-            count, whole = MORE_ITEMS.format(count=len(items)), len(items)
-        ids = _ids(items, room * 3 // 4 if room > 4 * _SMALL else room)
-        room -= len(_written(ids))
-        kept = _first(items[:whole], room)
-        if not kept and whole and room > _SMALL:
-            kept = [self.extract(items[0], room, depth + 1)]
-        rest = [_encode(self._gap + count), _written(ids, kept)]
-        return b"[%s]" % b",".join(filter(None, kept + rest))
+        """Items keep their order. The last gap says how many there were."""
+        marks = {at: found for at, item in enumerate(items) if (found := _MARK.fullmatch(item))}
+        counts = [found[1].decode() for found in marks.values() if found[1]]
+        shows_first = len(items) == 1 or (room > 0 and depth <= _OUTERMOST)
+        kept = {0: self._value(items[0], 0, depth)} if shows_first else {}
+        self._choose(kept, items, room, depth)
+        self._fill(kept, items, room, depth)
+        written, last_gap = list[bytes](), -1
+        for stays, run in groupby(range(len(items)), lambda at: at in kept and at not in marks):
+            if not stays:
+                last_gap = len(written)
+            written += [kept[at] for at in run] if stays else [_encode(self._gap)]
+        if last_gap >= 0:
+            count = counts[0] if counts else MORE_ITEMS.format(count=len(items))
+            written[last_gap] = _encode(self._gap + count)
+        return b"[%s]" % b",".join(written)
 
+    def _choose(
+        self, kept: dict[int, bytes], values: list[bytes], room: int, depth: int, frame: int = 0
+    ) -> None:
+        """Add values at their least while they fit: those that failed, and then the first."""
+        room -= sum(len(value) + frame for value in kept.values())
+        failed = self._failed(values)
+        first_failed = next(failed, None)
+        if first_failed is None and room <= 0:
+            return
+        for at in chain([] if first_failed is None else [first_failed], failed, range(len(values))):
+            if at not in kept:
+                least = self._value(values[at], 0, depth)
+                if (room := room - len(least) - frame - 1) < 0 and at != first_failed:
+                    return
+                kept[at] = least
 
-def _first(values: list[bytes], room: int) -> list[bytes]:
-    for count, value in enumerate(values):
-        room -= len(value) + 1
-        if room < 0:
-            return values[:count]
-    return values
+    def _fill(self, kept: dict[int, bytes], values: list[bytes], room: int, depth: int) -> None:
+        """Share the room that is left among the values that are not whole."""
+        room -= sum(len(value) + 1 for value in kept.values())
+        partial = [at for at in kept if kept[at] is not values[at]]
+        for done, at in enumerate(sorted(partial, key=lambda at: len(values[at]))):
+            share = max(room // (len(partial) - done), min(room, _SHORT))
+            if share > 0:
+                least = len(kept[at])
+                kept[at] = self._value(values[at], least + share, depth)
+                room -= len(kept[at]) - least
 
-
-def _ids(values: list[bytes], room: int) -> dict[bytes, bytes]:
-    """The first ids in the values that fit, each with its key."""
-    found: dict[bytes, bytes] = {}
-    keys: set[bytes] = set()
-    for key, listed in dict.fromkeys(_FIELD.findall(b",".join(values), 0, _REACH * max(room, 0))):
-        if _is_id_key(key) or (len(listed) > 5 and _ID_VALUE.match(listed)):
-            for id in map(bytes.strip, listed.split(b",")):
-                if id not in found:
-                    if (room := room - len(id) - (1 if key in keys else len(key) + 5)) < 0:
-                        return found
-                    found[id] = key
-                    keys.add(key)
-    return found
-
-
-@lru_cache(maxsize=1024)
-def _is_id_key(key: bytes) -> bool:
-    return bool(_ID_KEY.fullmatch(key))
-
-
-def _written(ids: dict[bytes, bytes], kept: Sequence[bytes] = ()) -> bytes:
-    """An object with the ids under their keys, but for those in the values that are `kept`."""
-    shown = {id.strip() for _, each in _FIELD.findall(b",".join(kept)) for id in each.split(b",")}
-    by_key: dict[bytes, list[bytes]] = {}
-    for id, key in ids.items():
-        if id not in shown:
-            by_key.setdefault(key, []).append(id)
-    fields = [
-        (b'"%s":%s' if len(listed) == 1 else b'"%s":[%s]') % (key, b",".join(listed))
-        for key, listed in by_key.items()
-    ]
-    return b"{%s}" % b",".join(fields) if fields else b""
+    @staticmethod
+    def _failed(values: list[bytes]) -> Iterator[int]:
+        if has_failure(b",\n".join(values)):
+            yield from (at for at, value in enumerate(values) if has_failure(value))

@@ -136,6 +136,11 @@ public final class Options {
     return with(next -> next.setPinnedTools(ToolNames.newBuilder().addAllNames(names)));
   }
 
+  /** The tools whose latest call and its result are never cut to fit. */
+  public Options pinnedLatest(List<String> names) {
+    return with(next -> next.setPinnedLatest(ToolNames.newBuilder().addAllNames(names)));
+  }
+
   /** Whether the provider itself drops thinking whose prefix has changed. */
   public Options providerDropsStaleThinking(boolean drops) {
     return with(next -> next.setProviderDropsStaleThinking(drops));

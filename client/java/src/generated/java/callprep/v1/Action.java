@@ -49,7 +49,7 @@ public enum Action
   ACTION_PLACEHOLDER(3),
   /**
    * <pre>
-   * Replaced an output, a tool's input or a text with an extract of it.
+   * Replaced an output or a user's text with an extract of it. A note may follow the extract.
    * </pre>
    *
    * <code>ACTION_SHORTEN = 4;</code>
@@ -129,12 +129,21 @@ public enum Action
   ACTION_ADD_MESSAGE(13),
   /**
    * <pre>
-   * Put the content that was asked for in the result of a call of the recall tool.
+   * Put earlier content in a result: what a call of the recall tool asked for, or what a result
+   * that says "unchanged" refers to.
    * </pre>
    *
    * <code>ACTION_RECALL = 14;</code>
    */
   ACTION_RECALL(14),
+  /**
+   * <pre>
+   * Left the part whole, and put a note on removed steps behind an output or before a user's text.
+   * </pre>
+   *
+   * <code>ACTION_ADD_NOTE = 15;</code>
+   */
+  ACTION_ADD_NOTE(15),
   UNRECOGNIZED(-1),
   ;
 
@@ -181,7 +190,7 @@ public enum Action
   public static final int ACTION_PLACEHOLDER_VALUE = 3;
   /**
    * <pre>
-   * Replaced an output, a tool's input or a text with an extract of it.
+   * Replaced an output or a user's text with an extract of it. A note may follow the extract.
    * </pre>
    *
    * <code>ACTION_SHORTEN = 4;</code>
@@ -261,12 +270,21 @@ public enum Action
   public static final int ACTION_ADD_MESSAGE_VALUE = 13;
   /**
    * <pre>
-   * Put the content that was asked for in the result of a call of the recall tool.
+   * Put earlier content in a result: what a call of the recall tool asked for, or what a result
+   * that says "unchanged" refers to.
    * </pre>
    *
    * <code>ACTION_RECALL = 14;</code>
    */
   public static final int ACTION_RECALL_VALUE = 14;
+  /**
+   * <pre>
+   * Left the part whole, and put a note on removed steps behind an output or before a user's text.
+   * </pre>
+   *
+   * <code>ACTION_ADD_NOTE = 15;</code>
+   */
+  public static final int ACTION_ADD_NOTE_VALUE = 15;
 
 
   public final int getNumber() {
@@ -308,6 +326,7 @@ public enum Action
       case 12: return ACTION_MOVE_HERE;
       case 13: return ACTION_ADD_MESSAGE;
       case 14: return ACTION_RECALL;
+      case 15: return ACTION_ADD_NOTE;
       default: return null;
     }
   }

@@ -33,7 +33,8 @@ public enum ProblemKind
   PROBLEM_KIND_PREFILL(1),
   /**
    * <pre>
-   * The history has tool content, and the provider wants tools declared for that.
+   * The history has tool content, and the provider wants tools declared for that. Or the request
+   * declares tools, and `recall_tool` is not among them.
    * </pre>
    *
    * <code>PROBLEM_KIND_UNDECLARED_TOOLS = 2;</code>
@@ -103,6 +104,14 @@ public enum ProblemKind
    * <code>PROBLEM_KIND_CACHE_MARKERS = 10;</code>
    */
   PROBLEM_KIND_CACHE_MARKERS(10),
+  /**
+   * <pre>
+   * A file in the newest result did not fit the budget, so the model has never seen it.
+   * </pre>
+   *
+   * <code>PROBLEM_KIND_UNREAD_FILE = 11;</code>
+   */
+  PROBLEM_KIND_UNREAD_FILE(11),
   UNRECOGNIZED(-1),
   ;
 
@@ -133,7 +142,8 @@ public enum ProblemKind
   public static final int PROBLEM_KIND_PREFILL_VALUE = 1;
   /**
    * <pre>
-   * The history has tool content, and the provider wants tools declared for that.
+   * The history has tool content, and the provider wants tools declared for that. Or the request
+   * declares tools, and `recall_tool` is not among them.
    * </pre>
    *
    * <code>PROBLEM_KIND_UNDECLARED_TOOLS = 2;</code>
@@ -203,6 +213,14 @@ public enum ProblemKind
    * <code>PROBLEM_KIND_CACHE_MARKERS = 10;</code>
    */
   public static final int PROBLEM_KIND_CACHE_MARKERS_VALUE = 10;
+  /**
+   * <pre>
+   * A file in the newest result did not fit the budget, so the model has never seen it.
+   * </pre>
+   *
+   * <code>PROBLEM_KIND_UNREAD_FILE = 11;</code>
+   */
+  public static final int PROBLEM_KIND_UNREAD_FILE_VALUE = 11;
 
 
   public final int getNumber() {
@@ -240,6 +258,7 @@ public enum ProblemKind
       case 8: return PROBLEM_KIND_EMPTY;
       case 9: return PROBLEM_KIND_UNSUPPORTED_SETTING;
       case 10: return PROBLEM_KIND_CACHE_MARKERS;
+      case 11: return PROBLEM_KIND_UNREAD_FILE;
       default: return null;
     }
   }

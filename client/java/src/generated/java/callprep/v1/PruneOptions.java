@@ -259,7 +259,7 @@ private static final long serialVersionUID = 0L;
   /**
    * <pre>
    * How far a history that passes its budget is cut, as a percentage of the budget, 1 to 100.
-   * Lower keeps the prompt cache warm for longer. Default: 58.
+   * Lower keeps the prompt cache warm for longer. Default: 55.
    * </pre>
    *
    * <code>optional uint32 low_water_percent = 7;</code>
@@ -272,7 +272,7 @@ private static final long serialVersionUID = 0L;
   /**
    * <pre>
    * How far a history that passes its budget is cut, as a percentage of the budget, 1 to 100.
-   * Lower keeps the prompt cache warm for longer. Default: 58.
+   * Lower keeps the prompt cache warm for longer. Default: 55.
    * </pre>
    *
    * <code>optional uint32 low_water_percent = 7;</code>
@@ -727,6 +727,47 @@ private static final long serialVersionUID = 0L;
     return shortenUserMessages_;
   }
 
+  public static final int PINNED_LATEST_FIELD_NUMBER = 21;
+  private callprep.v1.ToolNames pinnedLatest_;
+  /**
+   * <pre>
+   * Tools whose latest call and its result are never cut to fit, such as one that holds a whole
+   * plan. Their earlier calls are cut like any other.
+   * </pre>
+   *
+   * <code>.callprep.v1.ToolNames pinned_latest = 21;</code>
+   * @return Whether the pinnedLatest field is set.
+   */
+  @java.lang.Override
+  public boolean hasPinnedLatest() {
+    return ((bitField0_ & 0x00008000) != 0);
+  }
+  /**
+   * <pre>
+   * Tools whose latest call and its result are never cut to fit, such as one that holds a whole
+   * plan. Their earlier calls are cut like any other.
+   * </pre>
+   *
+   * <code>.callprep.v1.ToolNames pinned_latest = 21;</code>
+   * @return The pinnedLatest.
+   */
+  @java.lang.Override
+  public callprep.v1.ToolNames getPinnedLatest() {
+    return pinnedLatest_ == null ? callprep.v1.ToolNames.getDefaultInstance() : pinnedLatest_;
+  }
+  /**
+   * <pre>
+   * Tools whose latest call and its result are never cut to fit, such as one that holds a whole
+   * plan. Their earlier calls are cut like any other.
+   * </pre>
+   *
+   * <code>.callprep.v1.ToolNames pinned_latest = 21;</code>
+   */
+  @java.lang.Override
+  public callprep.v1.ToolNamesOrBuilder getPinnedLatestOrBuilder() {
+    return pinnedLatest_ == null ? callprep.v1.ToolNames.getDefaultInstance() : pinnedLatest_;
+  }
+
   private byte memoizedIsInitialized = -1;
   @java.lang.Override
   public final boolean isInitialized() {
@@ -805,6 +846,9 @@ private static final long serialVersionUID = 0L;
     }
     if (((bitField0_ & 0x00004000) != 0)) {
       output.writeBool(20, shortenUserMessages_);
+    }
+    if (((bitField0_ & 0x00008000) != 0)) {
+      output.writeMessage(21, getPinnedLatest());
     }
     getUnknownFields().writeTo(output);
   }
@@ -901,6 +945,10 @@ private static final long serialVersionUID = 0L;
     if (((bitField0_ & 0x00004000) != 0)) {
       size += com.google.protobuf.CodedOutputStream
         .computeBoolSize(20, shortenUserMessages_);
+    }
+    if (((bitField0_ & 0x00008000) != 0)) {
+      size += com.google.protobuf.CodedOutputStream
+        .computeMessageSize(21, getPinnedLatest());
     }
     size += getUnknownFields().getSerializedSize();
     memoizedSize = size;
@@ -1000,6 +1048,11 @@ private static final long serialVersionUID = 0L;
       if (getShortenUserMessages()
           != other.getShortenUserMessages()) return false;
     }
+    if (hasPinnedLatest() != other.hasPinnedLatest()) return false;
+    if (hasPinnedLatest()) {
+      if (!getPinnedLatest()
+          .equals(other.getPinnedLatest())) return false;
+    }
     if (!getUnknownFields().equals(other.getUnknownFields())) return false;
     return true;
   }
@@ -1090,6 +1143,10 @@ private static final long serialVersionUID = 0L;
       hash = (37 * hash) + SHORTEN_USER_MESSAGES_FIELD_NUMBER;
       hash = (53 * hash) + com.google.protobuf.Internal.hashBoolean(
           getShortenUserMessages());
+    }
+    if (hasPinnedLatest()) {
+      hash = (37 * hash) + PINNED_LATEST_FIELD_NUMBER;
+      hash = (53 * hash) + getPinnedLatest().hashCode();
     }
     hash = (29 * hash) + getUnknownFields().hashCode();
     memoizedHashCode = hash;
@@ -1228,6 +1285,7 @@ private static final long serialVersionUID = 0L;
               .alwaysUseFieldBuilders) {
         internalGetToolCallsFieldBuilder();
         internalGetPinnedToolsFieldBuilder();
+        internalGetPinnedLatestFieldBuilder();
       }
     }
     @java.lang.Override
@@ -1262,6 +1320,11 @@ private static final long serialVersionUID = 0L;
       recallTool_ = "";
       placeCacheMarkers_ = false;
       shortenUserMessages_ = false;
+      pinnedLatest_ = null;
+      if (pinnedLatestBuilder_ != null) {
+        pinnedLatestBuilder_.dispose();
+        pinnedLatestBuilder_ = null;
+      }
       return this;
     }
 
@@ -1376,6 +1439,12 @@ private static final long serialVersionUID = 0L;
         result.shortenUserMessages_ = shortenUserMessages_;
         to_bitField0_ |= 0x00004000;
       }
+      if (((from_bitField0_ & 0x00100000) != 0)) {
+        result.pinnedLatest_ = pinnedLatestBuilder_ == null
+            ? pinnedLatest_
+            : pinnedLatestBuilder_.build();
+        to_bitField0_ |= 0x00008000;
+      }
       result.bitField0_ |= to_bitField0_;
     }
 
@@ -1464,6 +1533,9 @@ private static final long serialVersionUID = 0L;
       }
       if (other.hasShortenUserMessages()) {
         setShortenUserMessages(other.getShortenUserMessages());
+      }
+      if (other.hasPinnedLatest()) {
+        mergePinnedLatest(other.getPinnedLatest());
       }
       this.mergeUnknownFields(other.getUnknownFields());
       onChanged();
@@ -1606,6 +1678,13 @@ private static final long serialVersionUID = 0L;
               bitField0_ |= 0x00080000;
               break;
             } // case 160
+            case 170: {
+              input.readMessage(
+                  internalGetPinnedLatestFieldBuilder().getBuilder(),
+                  extensionRegistry);
+              bitField0_ |= 0x00100000;
+              break;
+            } // case 170
             default: {
               if (!super.parseUnknownField(input, extensionRegistry, tag)) {
                 done = true; // was an endgroup tag
@@ -2148,7 +2227,7 @@ private static final long serialVersionUID = 0L;
     /**
      * <pre>
      * How far a history that passes its budget is cut, as a percentage of the budget, 1 to 100.
-     * Lower keeps the prompt cache warm for longer. Default: 58.
+     * Lower keeps the prompt cache warm for longer. Default: 55.
      * </pre>
      *
      * <code>optional uint32 low_water_percent = 7;</code>
@@ -2161,7 +2240,7 @@ private static final long serialVersionUID = 0L;
     /**
      * <pre>
      * How far a history that passes its budget is cut, as a percentage of the budget, 1 to 100.
-     * Lower keeps the prompt cache warm for longer. Default: 58.
+     * Lower keeps the prompt cache warm for longer. Default: 55.
      * </pre>
      *
      * <code>optional uint32 low_water_percent = 7;</code>
@@ -2174,7 +2253,7 @@ private static final long serialVersionUID = 0L;
     /**
      * <pre>
      * How far a history that passes its budget is cut, as a percentage of the budget, 1 to 100.
-     * Lower keeps the prompt cache warm for longer. Default: 58.
+     * Lower keeps the prompt cache warm for longer. Default: 55.
      * </pre>
      *
      * <code>optional uint32 low_water_percent = 7;</code>
@@ -2191,7 +2270,7 @@ private static final long serialVersionUID = 0L;
     /**
      * <pre>
      * How far a history that passes its budget is cut, as a percentage of the budget, 1 to 100.
-     * Lower keeps the prompt cache warm for longer. Default: 58.
+     * Lower keeps the prompt cache warm for longer. Default: 55.
      * </pre>
      *
      * <code>optional uint32 low_water_percent = 7;</code>
@@ -3200,6 +3279,172 @@ private static final long serialVersionUID = 0L;
       shortenUserMessages_ = false;
       onChanged();
       return this;
+    }
+
+    private callprep.v1.ToolNames pinnedLatest_;
+    private com.google.protobuf.SingleFieldBuilder<
+        callprep.v1.ToolNames, callprep.v1.ToolNames.Builder, callprep.v1.ToolNamesOrBuilder> pinnedLatestBuilder_;
+    /**
+     * <pre>
+     * Tools whose latest call and its result are never cut to fit, such as one that holds a whole
+     * plan. Their earlier calls are cut like any other.
+     * </pre>
+     *
+     * <code>.callprep.v1.ToolNames pinned_latest = 21;</code>
+     * @return Whether the pinnedLatest field is set.
+     */
+    public boolean hasPinnedLatest() {
+      return ((bitField0_ & 0x00100000) != 0);
+    }
+    /**
+     * <pre>
+     * Tools whose latest call and its result are never cut to fit, such as one that holds a whole
+     * plan. Their earlier calls are cut like any other.
+     * </pre>
+     *
+     * <code>.callprep.v1.ToolNames pinned_latest = 21;</code>
+     * @return The pinnedLatest.
+     */
+    public callprep.v1.ToolNames getPinnedLatest() {
+      if (pinnedLatestBuilder_ == null) {
+        return pinnedLatest_ == null ? callprep.v1.ToolNames.getDefaultInstance() : pinnedLatest_;
+      } else {
+        return pinnedLatestBuilder_.getMessage();
+      }
+    }
+    /**
+     * <pre>
+     * Tools whose latest call and its result are never cut to fit, such as one that holds a whole
+     * plan. Their earlier calls are cut like any other.
+     * </pre>
+     *
+     * <code>.callprep.v1.ToolNames pinned_latest = 21;</code>
+     */
+    public Builder setPinnedLatest(callprep.v1.ToolNames value) {
+      if (pinnedLatestBuilder_ == null) {
+        if (value == null) {
+          throw new NullPointerException();
+        }
+        pinnedLatest_ = value;
+      } else {
+        pinnedLatestBuilder_.setMessage(value);
+      }
+      bitField0_ |= 0x00100000;
+      onChanged();
+      return this;
+    }
+    /**
+     * <pre>
+     * Tools whose latest call and its result are never cut to fit, such as one that holds a whole
+     * plan. Their earlier calls are cut like any other.
+     * </pre>
+     *
+     * <code>.callprep.v1.ToolNames pinned_latest = 21;</code>
+     */
+    public Builder setPinnedLatest(
+        callprep.v1.ToolNames.Builder builderForValue) {
+      if (pinnedLatestBuilder_ == null) {
+        pinnedLatest_ = builderForValue.build();
+      } else {
+        pinnedLatestBuilder_.setMessage(builderForValue.build());
+      }
+      bitField0_ |= 0x00100000;
+      onChanged();
+      return this;
+    }
+    /**
+     * <pre>
+     * Tools whose latest call and its result are never cut to fit, such as one that holds a whole
+     * plan. Their earlier calls are cut like any other.
+     * </pre>
+     *
+     * <code>.callprep.v1.ToolNames pinned_latest = 21;</code>
+     */
+    public Builder mergePinnedLatest(callprep.v1.ToolNames value) {
+      if (pinnedLatestBuilder_ == null) {
+        if (((bitField0_ & 0x00100000) != 0) &&
+          pinnedLatest_ != null &&
+          pinnedLatest_ != callprep.v1.ToolNames.getDefaultInstance()) {
+          getPinnedLatestBuilder().mergeFrom(value);
+        } else {
+          pinnedLatest_ = value;
+        }
+      } else {
+        pinnedLatestBuilder_.mergeFrom(value);
+      }
+      if (pinnedLatest_ != null) {
+        bitField0_ |= 0x00100000;
+        onChanged();
+      }
+      return this;
+    }
+    /**
+     * <pre>
+     * Tools whose latest call and its result are never cut to fit, such as one that holds a whole
+     * plan. Their earlier calls are cut like any other.
+     * </pre>
+     *
+     * <code>.callprep.v1.ToolNames pinned_latest = 21;</code>
+     */
+    public Builder clearPinnedLatest() {
+      bitField0_ = (bitField0_ & ~0x00100000);
+      pinnedLatest_ = null;
+      if (pinnedLatestBuilder_ != null) {
+        pinnedLatestBuilder_.dispose();
+        pinnedLatestBuilder_ = null;
+      }
+      onChanged();
+      return this;
+    }
+    /**
+     * <pre>
+     * Tools whose latest call and its result are never cut to fit, such as one that holds a whole
+     * plan. Their earlier calls are cut like any other.
+     * </pre>
+     *
+     * <code>.callprep.v1.ToolNames pinned_latest = 21;</code>
+     */
+    public callprep.v1.ToolNames.Builder getPinnedLatestBuilder() {
+      bitField0_ |= 0x00100000;
+      onChanged();
+      return internalGetPinnedLatestFieldBuilder().getBuilder();
+    }
+    /**
+     * <pre>
+     * Tools whose latest call and its result are never cut to fit, such as one that holds a whole
+     * plan. Their earlier calls are cut like any other.
+     * </pre>
+     *
+     * <code>.callprep.v1.ToolNames pinned_latest = 21;</code>
+     */
+    public callprep.v1.ToolNamesOrBuilder getPinnedLatestOrBuilder() {
+      if (pinnedLatestBuilder_ != null) {
+        return pinnedLatestBuilder_.getMessageOrBuilder();
+      } else {
+        return pinnedLatest_ == null ?
+            callprep.v1.ToolNames.getDefaultInstance() : pinnedLatest_;
+      }
+    }
+    /**
+     * <pre>
+     * Tools whose latest call and its result are never cut to fit, such as one that holds a whole
+     * plan. Their earlier calls are cut like any other.
+     * </pre>
+     *
+     * <code>.callprep.v1.ToolNames pinned_latest = 21;</code>
+     */
+    private com.google.protobuf.SingleFieldBuilder<
+        callprep.v1.ToolNames, callprep.v1.ToolNames.Builder, callprep.v1.ToolNamesOrBuilder> 
+        internalGetPinnedLatestFieldBuilder() {
+      if (pinnedLatestBuilder_ == null) {
+        pinnedLatestBuilder_ = new com.google.protobuf.SingleFieldBuilder<
+            callprep.v1.ToolNames, callprep.v1.ToolNames.Builder, callprep.v1.ToolNamesOrBuilder>(
+                getPinnedLatest(),
+                getParentForChildren(),
+                isClean());
+        pinnedLatest_ = null;
+      }
+      return pinnedLatestBuilder_;
     }
 
     // @@protoc_insertion_point(builder_scope:callprep.v1.PruneOptions)

@@ -144,7 +144,7 @@ public interface PruneOptionsOrBuilder extends
   /**
    * <pre>
    * How far a history that passes its budget is cut, as a percentage of the budget, 1 to 100.
-   * Lower keeps the prompt cache warm for longer. Default: 58.
+   * Lower keeps the prompt cache warm for longer. Default: 55.
    * </pre>
    *
    * <code>optional uint32 low_water_percent = 7;</code>
@@ -154,7 +154,7 @@ public interface PruneOptionsOrBuilder extends
   /**
    * <pre>
    * How far a history that passes its budget is cut, as a percentage of the budget, 1 to 100.
-   * Lower keeps the prompt cache warm for longer. Default: 58.
+   * Lower keeps the prompt cache warm for longer. Default: 55.
    * </pre>
    *
    * <code>optional uint32 low_water_percent = 7;</code>
@@ -452,4 +452,34 @@ public interface PruneOptionsOrBuilder extends
    * @return The shortenUserMessages.
    */
   boolean getShortenUserMessages();
+
+  /**
+   * <pre>
+   * Tools whose latest call and its result are never cut to fit, such as one that holds a whole
+   * plan. Their earlier calls are cut like any other.
+   * </pre>
+   *
+   * <code>.callprep.v1.ToolNames pinned_latest = 21;</code>
+   * @return Whether the pinnedLatest field is set.
+   */
+  boolean hasPinnedLatest();
+  /**
+   * <pre>
+   * Tools whose latest call and its result are never cut to fit, such as one that holds a whole
+   * plan. Their earlier calls are cut like any other.
+   * </pre>
+   *
+   * <code>.callprep.v1.ToolNames pinned_latest = 21;</code>
+   * @return The pinnedLatest.
+   */
+  callprep.v1.ToolNames getPinnedLatest();
+  /**
+   * <pre>
+   * Tools whose latest call and its result are never cut to fit, such as one that holds a whole
+   * plan. Their earlier calls are cut like any other.
+   * </pre>
+   *
+   * <code>.callprep.v1.ToolNames pinned_latest = 21;</code>
+   */
+  callprep.v1.ToolNamesOrBuilder getPinnedLatestOrBuilder();
 }

@@ -136,7 +136,7 @@ public final class Pruning extends com.google.protobuf.GeneratedFile {
   static {
     java.lang.String[] descriptorData = {
       "\n\031callprep/v1/pruning.proto\022\013callprep.v1" +
-      "\032\032callprep/v1/messages.proto\"\312\007\n\014PruneOp" +
+      "\032\032callprep/v1/messages.proto\"\371\007\n\014PruneOp" +
       "tions\022)\n\treasoning\030\001 \001(\0162\026.callprep.v1.R" +
       "easoning\022.\n\ntool_calls\030\002 \001(\0132\032.callprep." +
       "v1.ToolCallRules\0222\n\016empty_messages\030\003 \001(\016" +
@@ -153,144 +153,146 @@ public final class Pruning extends com.google.protobuf.GeneratedFile {
       "\022\"\n\025clear_pinned_messages\030\020 \001(\010H\t\210\001\001\022\023\n\013" +
       "routing_key\030\021 \001(\t\022\030\n\013recall_tool\030\022 \001(\tH\n" +
       "\210\001\001\022 \n\023place_cache_markers\030\023 \001(\010H\013\210\001\001\022\"\n" +
-      "\025shorten_user_messages\030\024 \001(\010H\014\210\001\001B\023\n\021_ma" +
-      "x_input_tokensB\r\n\013_fit_windowB\024\n\022_low_wa" +
-      "ter_percentB\026\n\024_reserve_tool_tokensB\030\n\026_" +
-      "reserve_output_tokensB \n\036_provider_drops" +
-      "_stale_thinkingB\022\n\020_calls_on_serverB\024\n\022_" +
-      "skip_token_countsB\n\n\010_explainB\030\n\026_clear_" +
-      "pinned_messagesB\016\n\014_recall_toolB\026\n\024_plac" +
-      "e_cache_markersB\030\n\026_shorten_user_message" +
-      "s\"9\n\rToolCallRules\022(\n\005rules\030\001 \003(\0132\031.call" +
-      "prep.v1.ToolCallRule\"\203\001\n\014ToolCallRule\022\037\n" +
-      "\022keep_last_messages\030\001 \001(\rH\000\210\001\001\022%\n\005tools\030" +
-      "\002 \001(\0132\026.callprep.v1.ToolNames\022\024\n\014except_" +
-      "tools\030\003 \003(\tB\025\n\023_keep_last_messages\"\032\n\tTo" +
-      "olNames\022\r\n\005names\030\001 \003(\t\"\203\001\n\024PruneMessages" +
-      "Request\022+\n\010messages\030\001 \003(\0132\031.callprep.v1." +
-      "ModelMessage\022*\n\007options\030\002 \001(\0132\031.callprep" +
-      ".v1.PruneOptions\022\022\n\nedits_only\030\003 \001(\010\"\220\001\n" +
-      "\025PruneMessagesResponse\022+\n\010messages\030\001 \003(\013" +
-      "2\031.callprep.v1.ModelMessage\022#\n\006report\030\002 " +
-      "\001(\0132\023.callprep.v1.Report\022%\n\007changes\030\003 \001(" +
-      "\0132\024.callprep.v1.Changes\"\205\001\n\020PruneJsonReq" +
-      "uest\022\014\n\004json\030\001 \001(\t\022*\n\007options\030\002 \001(\0132\031.ca" +
-      "llprep.v1.PruneOptions\022\022\n\nedits_only\030\003 \001" +
-      "(\010\022#\n\006format\030\004 \001(\0162\023.callprep.v1.Format\"" +
-      "U\n\021PruneJsonResponse\022\014\n\004json\030\001 \001(\t\022#\n\006re" +
-      "port\030\002 \001(\0132\023.callprep.v1.Report\022\r\n\005patch" +
-      "\030\003 \001(\t\"\257\001\n\022PruneStreamRequest\022+\n\010message" +
-      "s\030\001 \003(\0132\031.callprep.v1.ModelMessage\022\'\n\005st" +
-      "art\030\002 \001(\0132\030.callprep.v1.StreamStart\022\025\n\rm" +
-      "essages_json\030\003 \001(\t\022\032\n\rkeep_messages\030\004 \001(" +
-      "\rH\000\210\001\001B\020\n\016_keep_messages\"\225\001\n\013StreamStart" +
-      "\022*\n\007options\030\001 \001(\0132\031.callprep.v1.PruneOpt" +
-      "ions\022#\n\006format\030\002 \001(\0162\023.callprep.v1.Forma" +
-      "t\022\024\n\014request_json\030\003 \001(\t\022\037\n\004pins\030\004 \001(\0132\021." +
-      "callprep.v1.Pins\"\'\n\004Pins\022\020\n\010messages\030\001 \003" +
-      "(\r\022\r\n\005moved\030\002 \001(\010\"\237\001\n\023PruneStreamRespons" +
-      "e\022%\n\007changes\030\001 \001(\0132\024.callprep.v1.Changes" +
-      "\022#\n\006report\030\002 \001(\0132\023.callprep.v1.Report\022\033\n" +
-      "\023restart_from_pruned\030\003 \001(\010\022\037\n\004pins\030\004 \001(\013" +
-      "2\021.callprep.v1.Pins\"U\n\007Changes\022\017\n\007remove" +
-      "d\030\001 \003(\r\022\020\n\010restored\030\002 \003(\r\022\'\n\trewritten\030\003" +
-      " \003(\0132\024.callprep.v1.Rewrite\"T\n\007Rewrite\022\r\n" +
-      "\005index\030\001 \001(\r\022+\n\010messages\030\002 \003(\0132\031.callpre" +
-      "p.v1.ModelMessage\022\r\n\005patch\030\003 \001(\t\"\327\004\n\006Rep" +
-      "ort\022 \n\005edits\030\001 \003(\0132\021.callprep.v1.Edit\022\037\n" +
-      "\004kept\030\002 \003(\0132\021.callprep.v1.Kept\022\"\n\025first_" +
-      "changed_message\030\003 \001(\rH\000\210\001\001\022\027\n\017messages_b" +
-      "efore\030\004 \001(\r\022\026\n\016messages_after\030\005 \001(\r\022\032\n\rt" +
-      "okens_before\030\006 \001(\rH\001\210\001\001\022\031\n\014tokens_after\030" +
-      "\007 \001(\rH\002\210\001\001\022\'\n\010accuracy\030\010 \001(\0162\025.callprep." +
-      "v1.Accuracy\022\023\n\006budget\030\t \001(\rH\003\210\001\001\022\023\n\006wind" +
-      "ow\030\n \001(\rH\004\210\001\001\022\023\n\013over_window\030\013 \001(\010\022\r\n\005mo" +
-      "del\030\014 \001(\t\022\017\n\007profile\030\r \001(\t\022\027\n\017config_rev" +
-      "ision\030\016 \001(\t\022!\n\005usage\030\017 \003(\0132\022.callprep.v1" +
-      ".Usage\022&\n\010problems\030\020 \003(\0132\024.callprep.v1.P" +
-      "roblem\022#\n\007guesses\030\021 \003(\0132\022.callprep.v1.Gu" +
-      "ess\022\032\n\022tokens_invalidated\030\022 \001(\rB\030\n\026_firs" +
-      "t_changed_messageB\020\n\016_tokens_beforeB\017\n\r_" +
-      "tokens_afterB\t\n\007_budgetB\t\n\007_window\"t\n\007Pr" +
-      "oblem\022&\n\004kind\030\001 \001(\0162\030.callprep.v1.Proble" +
-      "mKind\022\032\n\rmessage_index\030\002 \001(\rH\000\210\001\001\022\023\n\013des" +
-      "cription\030\003 \001(\tB\020\n\016_message_index\"\227\001\n\005Gue" +
-      "ss\022\032\n\rmessage_index\030\001 \001(\rH\000\210\001\001\022\027\n\npart_i" +
-      "ndex\030\002 \001(\rH\001\210\001\001\022(\n\006reason\030\003 \001(\0162\030.callpr" +
-      "ep.v1.GuessReason\022\016\n\006tokens\030\004 \001(\rB\020\n\016_me" +
-      "ssage_indexB\r\n\013_part_index\"\310\001\n\004Edit\022\025\n\rm" +
-      "essage_index\030\001 \001(\r\022\027\n\npart_index\030\002 \001(\rH\000" +
-      "\210\001\001\022#\n\006action\030\003 \001(\0162\023.callprep.v1.Action" +
-      "\022!\n\005cause\030\004 \001(\0162\022.callprep.v1.Cause\022&\n\004k" +
-      "ind\030\005 \001(\0162\030.callprep.v1.ContentKind\022\021\n\tt" +
-      "ool_name\030\006 \001(\tB\r\n\013_part_index\"\225\001\n\004Kept\022\025" +
-      "\n\rmessage_index\030\001 \001(\r\022\022\n\npart_index\030\002 \001(" +
-      "\r\022\'\n\006reason\030\003 \001(\0162\027.callprep.v1.KeepReas" +
-      "on\022&\n\004kind\030\004 \001(\0162\030.callprep.v1.ContentKi" +
-      "nd\022\021\n\ttool_name\030\005 \001(\t\"o\n\005Usage\022&\n\004kind\030\001" +
-      " \001(\0162\030.callprep.v1.ContentKind\022\021\n\ttool_n" +
-      "ame\030\002 \001(\t\022\025\n\rtokens_before\030\003 \001(\r\022\024\n\014toke" +
-      "ns_after\030\004 \001(\r*p\n\tReasoning\022\031\n\025REASONING" +
-      "_UNSPECIFIED\020\000\022\022\n\016REASONING_NONE\020\001\022\021\n\rRE" +
-      "ASONING_ALL\020\002\022!\n\035REASONING_BEFORE_LAST_M" +
-      "ESSAGE\020\003*c\n\rEmptyMessages\022\036\n\032EMPTY_MESSA" +
-      "GES_UNSPECIFIED\020\000\022\031\n\025EMPTY_MESSAGES_REMO" +
-      "VE\020\001\022\027\n\023EMPTY_MESSAGES_KEEP\020\002*\256\001\n\006Format" +
-      "\022\026\n\022FORMAT_UNSPECIFIED\020\000\022\021\n\rFORMAT_AI_SD" +
-      "K\020\001\022\026\n\022FORMAT_OPENAI_CHAT\020\002\022\033\n\027FORMAT_OP" +
-      "ENAI_RESPONSES\020\003\022\024\n\020FORMAT_ANTHROPIC\020\004\022\021" +
-      "\n\rFORMAT_GEMINI\020\005\022\033\n\027FORMAT_BEDROCK_CONV" +
-      "ERSE\020\006*\335\002\n\013ProblemKind\022\034\n\030PROBLEM_KIND_U" +
-      "NSPECIFIED\020\000\022\030\n\024PROBLEM_KIND_PREFILL\020\001\022!" +
-      "\n\035PROBLEM_KIND_UNDECLARED_TOOLS\020\002\022\"\n\036PRO" +
-      "BLEM_KIND_MISSING_REASONING\020\003\022\026\n\022PROBLEM" +
-      "_KIND_ORDER\020\004\022\032\n\026PROBLEM_KIND_TOO_LARGE\020" +
-      "\005\022\"\n\036PROBLEM_KIND_UNSUPPORTED_MEDIA\020\006\022\031\n" +
-      "\025PROBLEM_KIND_UNPAIRED\020\007\022\026\n\022PROBLEM_KIND" +
-      "_EMPTY\020\010\022$\n PROBLEM_KIND_UNSUPPORTED_SET" +
-      "TING\020\t\022\036\n\032PROBLEM_KIND_CACHE_MARKERS\020\n*\242" +
-      "\001\n\013GuessReason\022\034\n\030GUESS_REASON_UNSPECIFI" +
-      "ED\020\000\022\034\n\030GUESS_REASON_REMOTE_FILE\020\001\022 \n\034GU" +
-      "ESS_REASON_UNREADABLE_FILE\020\002\022\027\n\023GUESS_RE" +
-      "ASON_STORED\020\003\022\034\n\030GUESS_REASON_HOSTED_TOO" +
-      "L\020\004*\366\002\n\006Action\022\026\n\022ACTION_UNSPECIFIED\020\000\022\031" +
-      "\n\025ACTION_REMOVE_MESSAGE\020\001\022\026\n\022ACTION_REMO" +
-      "VE_PART\020\002\022\026\n\022ACTION_PLACEHOLDER\020\003\022\022\n\016ACT" +
-      "ION_SHORTEN\020\004\022\025\n\021ACTION_ADD_RESULT\020\005\022\031\n\025" +
-      "ACTION_REMOVE_ITEM_ID\020\006\022\033\n\027ACTION_ADD_CA" +
-      "CHE_MARKER\020\007\022\036\n\032ACTION_REMOVE_CACHE_MARK" +
-      "ER\020\010\022\035\n\031ACTION_MOVE_RESULTS_FIRST\020\t\022\025\n\021A" +
-      "CTION_REWRITE_ID\020\n\022\017\n\013ACTION_MEND\020\013\022\024\n\020A" +
-      "CTION_MOVE_HERE\020\014\022\026\n\022ACTION_ADD_MESSAGE\020" +
-      "\r\022\021\n\rACTION_RECALL\020\016*\276\003\n\005Cause\022\025\n\021CAUSE_" +
-      "UNSPECIFIED\020\000\022\030\n\024CAUSE_REASONING_RULE\020\001\022" +
-      "\031\n\025CAUSE_TOOL_CALLS_RULE\020\002\022\034\n\030CAUSE_DANG" +
-      "LING_REASONING\020\003\022\017\n\013CAUSE_EMPTY\020\004\022\020\n\014CAU" +
-      "SE_BUDGET\020\005\022\020\n\014CAUSE_ORPHAN\020\006\022\031\n\025CAUSE_U" +
-      "NANSWERED_CALL\020\007\022\030\n\024CAUSE_BOUND_THINKING" +
-      "\020\010\022\033\n\027CAUSE_REASONING_REMOVED\020\t\022\026\n\022CAUSE" +
-      "_CACHE_MARKER\020\n\022\017\n\013CAUSE_ORDER\020\013\022\024\n\020CAUS" +
-      "E_INVALID_ID\020\014\022\027\n\023CAUSE_INVALID_VALUE\020\r\022" +
-      "\023\n\017CAUSE_SIGNATURE\020\016\022\033\n\027CAUSE_UNSUPPORTE" +
-      "D_MEDIA\020\017\022\027\n\023CAUSE_REQUEST_LIMIT\020\020\022\017\n\013CA" +
-      "USE_MOVED\020\021\022\020\n\014CAUSE_RECALL\020\022*\250\001\n\nKeepRe" +
-      "ason\022\033\n\027KEEP_REASON_UNSPECIFIED\020\000\022 \n\034KEE" +
-      "P_REASON_STEP_IN_PROGRESS\020\001\022\033\n\027KEEP_REAS" +
-      "ON_LOADS_TOOLS\020\002\022\036\n\032KEEP_REASON_NEEDED_B" +
-      "Y_KEPT\020\003\022\036\n\032KEEP_REASON_CALL_ON_SERVER\020\004" +
-      "*\340\002\n\013ContentKind\022\034\n\030CONTENT_KIND_UNSPECI" +
-      "FIED\020\000\022\025\n\021CONTENT_KIND_TEXT\020\001\022\032\n\026CONTENT" +
-      "_KIND_REASONING\020\002\022\026\n\022CONTENT_KIND_MEDIA\020" +
-      "\003\022\032\n\026CONTENT_KIND_TOOL_CALL\020\004\022\034\n\030CONTENT" +
-      "_KIND_TOOL_RESULT\020\005\022!\n\035CONTENT_KIND_APPR" +
-      "OVAL_REQUEST\020\006\022\"\n\036CONTENT_KIND_APPROVAL_" +
-      "RESPONSE\020\007\022\026\n\022CONTENT_KIND_OTHER\020\010\022\027\n\023CO" +
-      "NTENT_KIND_SYSTEM\020\t\022\034\n\030CONTENT_KIND_DEFI" +
-      "NITIONS\020\n\022\030\n\024CONTENT_KIND_FRAMING\020\013*P\n\010A" +
-      "ccuracy\022\030\n\024ACCURACY_UNSPECIFIED\020\000\022\022\n\016ACC" +
-      "URACY_EXACT\020\001\022\026\n\022ACCURACY_ESTIMATED\020\002B\'\n" +
-      "\013callprep.v1P\001Z\026callprep/v1;callprepv1b\006" +
-      "proto3"
+      "\025shorten_user_messages\030\024 \001(\010H\014\210\001\001\022-\n\rpin" +
+      "ned_latest\030\025 \001(\0132\026.callprep.v1.ToolNames" +
+      "B\023\n\021_max_input_tokensB\r\n\013_fit_windowB\024\n\022" +
+      "_low_water_percentB\026\n\024_reserve_tool_toke" +
+      "nsB\030\n\026_reserve_output_tokensB \n\036_provide" +
+      "r_drops_stale_thinkingB\022\n\020_calls_on_serv" +
+      "erB\024\n\022_skip_token_countsB\n\n\010_explainB\030\n\026" +
+      "_clear_pinned_messagesB\016\n\014_recall_toolB\026" +
+      "\n\024_place_cache_markersB\030\n\026_shorten_user_" +
+      "messages\"9\n\rToolCallRules\022(\n\005rules\030\001 \003(\013" +
+      "2\031.callprep.v1.ToolCallRule\"\203\001\n\014ToolCall" +
+      "Rule\022\037\n\022keep_last_messages\030\001 \001(\rH\000\210\001\001\022%\n" +
+      "\005tools\030\002 \001(\0132\026.callprep.v1.ToolNames\022\024\n\014" +
+      "except_tools\030\003 \003(\tB\025\n\023_keep_last_message" +
+      "s\"\032\n\tToolNames\022\r\n\005names\030\001 \003(\t\"\203\001\n\024PruneM" +
+      "essagesRequest\022+\n\010messages\030\001 \003(\0132\031.callp" +
+      "rep.v1.ModelMessage\022*\n\007options\030\002 \001(\0132\031.c" +
+      "allprep.v1.PruneOptions\022\022\n\nedits_only\030\003 " +
+      "\001(\010\"\220\001\n\025PruneMessagesResponse\022+\n\010message" +
+      "s\030\001 \003(\0132\031.callprep.v1.ModelMessage\022#\n\006re" +
+      "port\030\002 \001(\0132\023.callprep.v1.Report\022%\n\007chang" +
+      "es\030\003 \001(\0132\024.callprep.v1.Changes\"\205\001\n\020Prune" +
+      "JsonRequest\022\014\n\004json\030\001 \001(\t\022*\n\007options\030\002 \001" +
+      "(\0132\031.callprep.v1.PruneOptions\022\022\n\nedits_o" +
+      "nly\030\003 \001(\010\022#\n\006format\030\004 \001(\0162\023.callprep.v1." +
+      "Format\"U\n\021PruneJsonResponse\022\014\n\004json\030\001 \001(" +
+      "\t\022#\n\006report\030\002 \001(\0132\023.callprep.v1.Report\022\r" +
+      "\n\005patch\030\003 \001(\t\"\257\001\n\022PruneStreamRequest\022+\n\010" +
+      "messages\030\001 \003(\0132\031.callprep.v1.ModelMessag" +
+      "e\022\'\n\005start\030\002 \001(\0132\030.callprep.v1.StreamSta" +
+      "rt\022\025\n\rmessages_json\030\003 \001(\t\022\032\n\rkeep_messag" +
+      "es\030\004 \001(\rH\000\210\001\001B\020\n\016_keep_messages\"\225\001\n\013Stre" +
+      "amStart\022*\n\007options\030\001 \001(\0132\031.callprep.v1.P" +
+      "runeOptions\022#\n\006format\030\002 \001(\0162\023.callprep.v" +
+      "1.Format\022\024\n\014request_json\030\003 \001(\t\022\037\n\004pins\030\004" +
+      " \001(\0132\021.callprep.v1.Pins\"\'\n\004Pins\022\020\n\010messa" +
+      "ges\030\001 \003(\r\022\r\n\005moved\030\002 \001(\010\"\237\001\n\023PruneStream" +
+      "Response\022%\n\007changes\030\001 \001(\0132\024.callprep.v1." +
+      "Changes\022#\n\006report\030\002 \001(\0132\023.callprep.v1.Re" +
+      "port\022\033\n\023restart_from_pruned\030\003 \001(\010\022\037\n\004pin" +
+      "s\030\004 \001(\0132\021.callprep.v1.Pins\"U\n\007Changes\022\017\n" +
+      "\007removed\030\001 \003(\r\022\020\n\010restored\030\002 \003(\r\022\'\n\trewr" +
+      "itten\030\003 \003(\0132\024.callprep.v1.Rewrite\"T\n\007Rew" +
+      "rite\022\r\n\005index\030\001 \001(\r\022+\n\010messages\030\002 \003(\0132\031." +
+      "callprep.v1.ModelMessage\022\r\n\005patch\030\003 \001(\t\"" +
+      "\327\004\n\006Report\022 \n\005edits\030\001 \003(\0132\021.callprep.v1." +
+      "Edit\022\037\n\004kept\030\002 \003(\0132\021.callprep.v1.Kept\022\"\n" +
+      "\025first_changed_message\030\003 \001(\rH\000\210\001\001\022\027\n\017mes" +
+      "sages_before\030\004 \001(\r\022\026\n\016messages_after\030\005 \001" +
+      "(\r\022\032\n\rtokens_before\030\006 \001(\rH\001\210\001\001\022\031\n\014tokens" +
+      "_after\030\007 \001(\rH\002\210\001\001\022\'\n\010accuracy\030\010 \001(\0162\025.ca" +
+      "llprep.v1.Accuracy\022\023\n\006budget\030\t \001(\rH\003\210\001\001\022" +
+      "\023\n\006window\030\n \001(\rH\004\210\001\001\022\023\n\013over_window\030\013 \001(" +
+      "\010\022\r\n\005model\030\014 \001(\t\022\017\n\007profile\030\r \001(\t\022\027\n\017con" +
+      "fig_revision\030\016 \001(\t\022!\n\005usage\030\017 \003(\0132\022.call" +
+      "prep.v1.Usage\022&\n\010problems\030\020 \003(\0132\024.callpr" +
+      "ep.v1.Problem\022#\n\007guesses\030\021 \003(\0132\022.callpre" +
+      "p.v1.Guess\022\032\n\022tokens_invalidated\030\022 \001(\rB\030" +
+      "\n\026_first_changed_messageB\020\n\016_tokens_befo" +
+      "reB\017\n\r_tokens_afterB\t\n\007_budgetB\t\n\007_windo" +
+      "w\"t\n\007Problem\022&\n\004kind\030\001 \001(\0162\030.callprep.v1" +
+      ".ProblemKind\022\032\n\rmessage_index\030\002 \001(\rH\000\210\001\001" +
+      "\022\023\n\013description\030\003 \001(\tB\020\n\016_message_index\"" +
+      "\227\001\n\005Guess\022\032\n\rmessage_index\030\001 \001(\rH\000\210\001\001\022\027\n" +
+      "\npart_index\030\002 \001(\rH\001\210\001\001\022(\n\006reason\030\003 \001(\0162\030" +
+      ".callprep.v1.GuessReason\022\016\n\006tokens\030\004 \001(\r" +
+      "B\020\n\016_message_indexB\r\n\013_part_index\"\310\001\n\004Ed" +
+      "it\022\025\n\rmessage_index\030\001 \001(\r\022\027\n\npart_index\030" +
+      "\002 \001(\rH\000\210\001\001\022#\n\006action\030\003 \001(\0162\023.callprep.v1" +
+      ".Action\022!\n\005cause\030\004 \001(\0162\022.callprep.v1.Cau" +
+      "se\022&\n\004kind\030\005 \001(\0162\030.callprep.v1.ContentKi" +
+      "nd\022\021\n\ttool_name\030\006 \001(\tB\r\n\013_part_index\"\225\001\n" +
+      "\004Kept\022\025\n\rmessage_index\030\001 \001(\r\022\022\n\npart_ind" +
+      "ex\030\002 \001(\r\022\'\n\006reason\030\003 \001(\0162\027.callprep.v1.K" +
+      "eepReason\022&\n\004kind\030\004 \001(\0162\030.callprep.v1.Co" +
+      "ntentKind\022\021\n\ttool_name\030\005 \001(\t\"o\n\005Usage\022&\n" +
+      "\004kind\030\001 \001(\0162\030.callprep.v1.ContentKind\022\021\n" +
+      "\ttool_name\030\002 \001(\t\022\025\n\rtokens_before\030\003 \001(\r\022" +
+      "\024\n\014tokens_after\030\004 \001(\r*p\n\tReasoning\022\031\n\025RE" +
+      "ASONING_UNSPECIFIED\020\000\022\022\n\016REASONING_NONE\020" +
+      "\001\022\021\n\rREASONING_ALL\020\002\022!\n\035REASONING_BEFORE" +
+      "_LAST_MESSAGE\020\003*c\n\rEmptyMessages\022\036\n\032EMPT" +
+      "Y_MESSAGES_UNSPECIFIED\020\000\022\031\n\025EMPTY_MESSAG" +
+      "ES_REMOVE\020\001\022\027\n\023EMPTY_MESSAGES_KEEP\020\002*\256\001\n" +
+      "\006Format\022\026\n\022FORMAT_UNSPECIFIED\020\000\022\021\n\rFORMA" +
+      "T_AI_SDK\020\001\022\026\n\022FORMAT_OPENAI_CHAT\020\002\022\033\n\027FO" +
+      "RMAT_OPENAI_RESPONSES\020\003\022\024\n\020FORMAT_ANTHRO" +
+      "PIC\020\004\022\021\n\rFORMAT_GEMINI\020\005\022\033\n\027FORMAT_BEDRO" +
+      "CK_CONVERSE\020\006*\373\002\n\013ProblemKind\022\034\n\030PROBLEM" +
+      "_KIND_UNSPECIFIED\020\000\022\030\n\024PROBLEM_KIND_PREF" +
+      "ILL\020\001\022!\n\035PROBLEM_KIND_UNDECLARED_TOOLS\020\002" +
+      "\022\"\n\036PROBLEM_KIND_MISSING_REASONING\020\003\022\026\n\022" +
+      "PROBLEM_KIND_ORDER\020\004\022\032\n\026PROBLEM_KIND_TOO" +
+      "_LARGE\020\005\022\"\n\036PROBLEM_KIND_UNSUPPORTED_MED" +
+      "IA\020\006\022\031\n\025PROBLEM_KIND_UNPAIRED\020\007\022\026\n\022PROBL" +
+      "EM_KIND_EMPTY\020\010\022$\n PROBLEM_KIND_UNSUPPOR" +
+      "TED_SETTING\020\t\022\036\n\032PROBLEM_KIND_CACHE_MARK" +
+      "ERS\020\n\022\034\n\030PROBLEM_KIND_UNREAD_FILE\020\013*\242\001\n\013" +
+      "GuessReason\022\034\n\030GUESS_REASON_UNSPECIFIED\020" +
+      "\000\022\034\n\030GUESS_REASON_REMOTE_FILE\020\001\022 \n\034GUESS" +
+      "_REASON_UNREADABLE_FILE\020\002\022\027\n\023GUESS_REASO" +
+      "N_STORED\020\003\022\034\n\030GUESS_REASON_HOSTED_TOOL\020\004" +
+      "*\213\003\n\006Action\022\026\n\022ACTION_UNSPECIFIED\020\000\022\031\n\025A" +
+      "CTION_REMOVE_MESSAGE\020\001\022\026\n\022ACTION_REMOVE_" +
+      "PART\020\002\022\026\n\022ACTION_PLACEHOLDER\020\003\022\022\n\016ACTION" +
+      "_SHORTEN\020\004\022\025\n\021ACTION_ADD_RESULT\020\005\022\031\n\025ACT" +
+      "ION_REMOVE_ITEM_ID\020\006\022\033\n\027ACTION_ADD_CACHE" +
+      "_MARKER\020\007\022\036\n\032ACTION_REMOVE_CACHE_MARKER\020" +
+      "\010\022\035\n\031ACTION_MOVE_RESULTS_FIRST\020\t\022\025\n\021ACTI" +
+      "ON_REWRITE_ID\020\n\022\017\n\013ACTION_MEND\020\013\022\024\n\020ACTI" +
+      "ON_MOVE_HERE\020\014\022\026\n\022ACTION_ADD_MESSAGE\020\r\022\021" +
+      "\n\rACTION_RECALL\020\016\022\023\n\017ACTION_ADD_NOTE\020\017*\276" +
+      "\003\n\005Cause\022\025\n\021CAUSE_UNSPECIFIED\020\000\022\030\n\024CAUSE" +
+      "_REASONING_RULE\020\001\022\031\n\025CAUSE_TOOL_CALLS_RU" +
+      "LE\020\002\022\034\n\030CAUSE_DANGLING_REASONING\020\003\022\017\n\013CA" +
+      "USE_EMPTY\020\004\022\020\n\014CAUSE_BUDGET\020\005\022\020\n\014CAUSE_O" +
+      "RPHAN\020\006\022\031\n\025CAUSE_UNANSWERED_CALL\020\007\022\030\n\024CA" +
+      "USE_BOUND_THINKING\020\010\022\033\n\027CAUSE_REASONING_" +
+      "REMOVED\020\t\022\026\n\022CAUSE_CACHE_MARKER\020\n\022\017\n\013CAU" +
+      "SE_ORDER\020\013\022\024\n\020CAUSE_INVALID_ID\020\014\022\027\n\023CAUS" +
+      "E_INVALID_VALUE\020\r\022\023\n\017CAUSE_SIGNATURE\020\016\022\033" +
+      "\n\027CAUSE_UNSUPPORTED_MEDIA\020\017\022\027\n\023CAUSE_REQ" +
+      "UEST_LIMIT\020\020\022\017\n\013CAUSE_MOVED\020\021\022\020\n\014CAUSE_R" +
+      "ECALL\020\022*\250\001\n\nKeepReason\022\033\n\027KEEP_REASON_UN" +
+      "SPECIFIED\020\000\022 \n\034KEEP_REASON_STEP_IN_PROGR" +
+      "ESS\020\001\022\033\n\027KEEP_REASON_LOADS_TOOLS\020\002\022\036\n\032KE" +
+      "EP_REASON_NEEDED_BY_KEPT\020\003\022\036\n\032KEEP_REASO" +
+      "N_CALL_ON_SERVER\020\004*\340\002\n\013ContentKind\022\034\n\030CO" +
+      "NTENT_KIND_UNSPECIFIED\020\000\022\025\n\021CONTENT_KIND" +
+      "_TEXT\020\001\022\032\n\026CONTENT_KIND_REASONING\020\002\022\026\n\022C" +
+      "ONTENT_KIND_MEDIA\020\003\022\032\n\026CONTENT_KIND_TOOL" +
+      "_CALL\020\004\022\034\n\030CONTENT_KIND_TOOL_RESULT\020\005\022!\n" +
+      "\035CONTENT_KIND_APPROVAL_REQUEST\020\006\022\"\n\036CONT" +
+      "ENT_KIND_APPROVAL_RESPONSE\020\007\022\026\n\022CONTENT_" +
+      "KIND_OTHER\020\010\022\027\n\023CONTENT_KIND_SYSTEM\020\t\022\034\n" +
+      "\030CONTENT_KIND_DEFINITIONS\020\n\022\030\n\024CONTENT_K" +
+      "IND_FRAMING\020\013*P\n\010Accuracy\022\030\n\024ACCURACY_UN" +
+      "SPECIFIED\020\000\022\022\n\016ACCURACY_EXACT\020\001\022\026\n\022ACCUR" +
+      "ACY_ESTIMATED\020\002B\'\n\013callprep.v1P\001Z\026callpr" +
+      "ep/v1;callprepv1b\006proto3"
     };
     descriptor = com.google.protobuf.Descriptors.FileDescriptor
       .internalBuildGeneratedFileFrom(descriptorData,
@@ -302,7 +304,7 @@ public final class Pruning extends com.google.protobuf.GeneratedFile {
     internal_static_callprep_v1_PruneOptions_fieldAccessorTable = new
       com.google.protobuf.GeneratedMessage.FieldAccessorTable(
         internal_static_callprep_v1_PruneOptions_descriptor,
-        new java.lang.String[] { "Reasoning", "ToolCalls", "EmptyMessages", "Model", "MaxInputTokens", "FitWindow", "LowWaterPercent", "ReserveToolTokens", "ReserveOutputTokens", "PinnedMessages", "PinnedTools", "ProviderDropsStaleThinking", "CallsOnServer", "SkipTokenCounts", "Explain", "ClearPinnedMessages", "RoutingKey", "RecallTool", "PlaceCacheMarkers", "ShortenUserMessages", });
+        new java.lang.String[] { "Reasoning", "ToolCalls", "EmptyMessages", "Model", "MaxInputTokens", "FitWindow", "LowWaterPercent", "ReserveToolTokens", "ReserveOutputTokens", "PinnedMessages", "PinnedTools", "ProviderDropsStaleThinking", "CallsOnServer", "SkipTokenCounts", "Explain", "ClearPinnedMessages", "RoutingKey", "RecallTool", "PlaceCacheMarkers", "ShortenUserMessages", "PinnedLatest", });
     internal_static_callprep_v1_ToolCallRules_descriptor =
       getDescriptor().getMessageType(1);
     internal_static_callprep_v1_ToolCallRules_fieldAccessorTable = new

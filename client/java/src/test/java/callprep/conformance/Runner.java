@@ -253,6 +253,7 @@ public final class Runner {
             case "pinnedMessages" ->
                 options.pinnedMessages(value.valueStream().map(JsonNode::asInt).toList());
             case "pinnedTools" -> options.pinnedTools(texts(value));
+            case "pinnedLatest" -> options.pinnedLatest(texts(value));
             case "providerDropsStaleThinking" ->
                 options.providerDropsStaleThinking(value.asBoolean());
             case "callsOnServer" -> options.callsOnServer(value.asBoolean());

@@ -1,0 +1,133 @@
+"""Fill a draft, from what would be missed most to what would be missed least."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+
+from callprep_server.pruning.budget import offers
+from callprep_server.pruning.budget.draft import SMALL, Draft
+from callprep_server.pruning.budget.ranking import Offer
+from callprep_server.pruning.budget.units import Recorded, Request, Step, Unit
+from callprep_server.pruning.outline import RESULT, Part, run_start
+
+# The most that each may take of the room that is left when its turn comes.
+_TASK_SHARE = 0.6
+_STANDING_SLACK = 0.25  # Beside the cut point's own share, for the steps that hold those parts.
+_CONTEXT_SHARE = 0.6
+_USER_SHARE = 0.4
+_CHEAP_REPLY = 250  # Tokens.
+_FRESH = 2  # For so many steps after a request, the reply that it answers stays at any size.
+_FULL = 15  # With fewer tokens of room, no offer is worth trying.
+
+
+def choose(draft: Draft, ranked: Sequence[Offer]) -> None:
+    """Take up, in order, whatever still fits."""
+    units = draft.survey.units
+    with _at_most(draft, draft.room * _TASK_SHARE):
+        # It is not the latest user message, where an agent sends outputs or reminders as such.
+        _keep_parts(draft, [(task, part) for task in units.requests[-1:] for part in task.parts])
+    with _at_most(draft, draft.survey.point.standing + draft.room * _STANDING_SLACK):
+        _keep_parts(draft, _standing(draft))
+    with _at_most(draft, draft.room * _CONTEXT_SHARE):
+        _keep_the_context(draft)
+    with _at_most(draft, draft.room * _USER_SHARE):
+        _keep_the_users_words(draft)
+    for _, take, arguments in ranked:
+        if draft.room < _FULL:
+            break
+        take(draft, *arguments)
+    if _keep_all_but_thinking(draft):
+        _keep_thinking(draft)
+
+
+@contextmanager
+def _at_most(draft: Draft, tokens: float) -> Iterator[None]:
+    draft.reserved = max(draft.room - int(tokens), 0)
+    yield
+    draft.reserved = 0
+
+
+def _standing(draft: Draft) -> list[tuple[Unit, Part]]:
+    """The opening messages, and then the latest instructions, skills and plans."""
+    units, end = draft.survey.units, draft.survey.point.at
+    marks = draft.survey.stage.context.ledger.landmarks.standing
+    parts = {mark.key: mark.part for mark in marks if mark.part.at < end}.values()
+    first_step = units.steps[0].at if units.steps else end
+    ordered = sorted(parts, key=lambda part: (part.at < first_step, part.at), reverse=True)
+    return [(unit, part) for part in ordered if (unit := units.of(part))]
+
+
+def _keep_parts(draft: Draft, wanted: Sequence[tuple[Unit, Part]]) -> None:
+    """Whole, and those that do not fit as extracts."""
+    too_large = []
+    for unit, part in wanted:
+        can_be_shortened = part in draft.survey.shapes[unit].shortenable
+        whole = {part: draft.survey.tokens(part)} if can_be_shortened else {}
+        if not (draft.keep(unit, whole) or draft.keep(unit, whole, alone=True)) and whole:
+            too_large.append((unit, part))
+    for unit, part in too_large:
+        if draft.keep(unit) and not draft.survey.originals.has_files(part):
+            draft.keep(unit, {part: draft.sizes[part] + draft.room - draft.reserved})
+
+
+def _keep_the_context(draft: Draft) -> None:
+    """What the units so far would mislead without, and a result to carry the notes."""
+    units = draft.survey.units
+    staying = sorted(draft.kept, key=units.places.__getitem__, reverse=True)
+    for other in (other for unit in staying for other in units.goes_with(unit)):
+        is_cheap = draft.cost_to_keep(other) <= _CHEAP_REPLY + draft.room // 20
+        _ = (is_cheap and draft.keep(other)) or draft.note(other)
+    for request in (unit for unit in staying if type(unit) is Request and unit in units.answered):
+        is_fresh = len(units.all) - units.places[request] <= _FRESH + 1
+        _ = (is_fresh and draft.keep(units.answered[request])) or draft.note(
+            units.answered[request]
+        )
+    for step in reversed(units.steps):
+        if any(part.kind == RESULT for part in draft.survey.shapes[step].shortenable):
+            _ = draft.keep(step) or draft.keep(step, alone=True)
+            break
+
+
+def _keep_the_users_words(draft: Draft) -> None:
+    """The latest first: each with its reply if that is in proportion, or else quoted in a note."""
+    staying, tokens = [], draft.survey.tokens
+    for unit in reversed(draft.survey.units.all):
+        if type(unit) is Step or (
+            type(unit) is Recorded and not (unit.is_the_users and unit.entry)
+        ):
+            continue
+        is_worth_it = type(unit) is Request and offers.is_in_proportion(
+            draft, unit, sum(map(tokens, unit.parts))
+        )
+        if is_worth_it and draft.keep(unit):
+            staying += [(unit, part) for part in unit.parts if tokens(part) > SMALL]
+        elif not draft.note(unit):
+            break
+    _keep_parts(draft, [each for each in staying if not draft.survey.originals.has_files(each[1])])
+
+
+def _keep_all_but_thinking(draft: Draft) -> bool:
+    """Any room that is left goes to repeats and to earlier units, the latest first."""
+    for unit in reversed(draft.survey.units.all):
+        shape = draft.survey.shapes[unit]
+        whole = {part: draft.survey.tokens(part) for part in (*shape.shortenable, *shape.prose)}
+        if type(unit) is not Recorded and not draft.keep(unit, whole):
+            return False
+    return True
+
+
+def _keep_thinking(draft: Draft) -> None:
+    """All of one assistant turn's or none of it, since a turn must start with its thinking."""
+    survey, steps = draft.survey, draft.survey.units.steps
+    turns = groupby(reversed(steps), lambda step: run_start(survey.stage.messages, step.at))
+    batches = [
+        [part for step in turn for part in survey.shapes[step].thinking] for _, turn in turns
+    ]
+    # Bound thinking is all one batch, and ends at the first edit.
+    edits = [part.at for part, size in draft.sizes.items() if size < survey.tokens(part)]
+    first_edit = min(edits, default=0)
+    batches.append([p for step in steps for p in survey.shapes[step].bound if p.at < first_edit])
+    for batch in batches:
+        if not draft.pay(sum(map(survey.tokens, batch))):
+            return
+        draft.sizes.update({part: survey.tokens(part) for part in batch})

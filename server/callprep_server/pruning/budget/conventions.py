@@ -1,0 +1,93 @@
+"""How agents mark what they work by. This is all that a cut knows of any tool or agent."""
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", "SKILL.md")
+# Agents put these before a file that they add to a result or to a user message.
+_INSTRUCTION_HEADINGS = ("Contents of ", "Instructions from: ", "Context from: ", "# ", "<path>")
+_SKILL_HEADING = "Base directory for this skill: "
+# Words in the names of tools. Only a plan's latest call counts, and every skill's does.
+_PLAN_WORDS = r"todo|(?<![a-z])plan(?:s|ning)?(?![a-z])"
+_SKILL_WORDS = r"skill"
+OPEN_ITEM = "- [ ] "  # In a plan that is written to a file, what is yet to be done.
+# A short result with one of these stands for the output of an earlier call with the same input.
+_UNCHANGED = ("unchanged", "not changed", "see above", "already read", "already been read")
+# Words in the first line of a tool's output that is sent as a user message.
+_OUTPUT_WORDS = ("observation", "output", "result", "returncode", "call id", "tool", "stdout")
+_NEW_TASK = "New task:"  # smolagents joins it to the last output.
+_REMINDER_TAGS = ("<system-reminder>", "<environment_details>")
+# What a sentence of the model's has if it says what was found out, and not what comes next.
+_FINDING_WORDS = (
+    *("not work", "n't work", "root cause", "caused by", "the bug is", "the fix is", "dead end"),
+    *("the issue is", "the problem is", "turns out", "i found", "found that", "confirmed"),
+    *("must not", "must never", "fails because", "failed because", "decided"),
+)
+_PLANNING_STARTS = ("let me", "let's", "now ", "next", "i'll", "i will", "first")
+
+
+def _any_of(words: tuple[str, ...]) -> str:
+    return "|".join(map(re.escape, words))
+
+
+# It starts with what all the names end in, since a search for one fixed string is much quicker.
+INSTRUCTION_FILE = re.compile(
+    rb"\.md(?:%s)" % "|".join(f"(?<={re.escape(name)})" for name in INSTRUCTION_FILES).encode()
+)
+UNCHANGED = re.compile(_any_of(_UNCHANGED).encode(), re.IGNORECASE)
+_ADDED_INSTRUCTIONS = re.compile(
+    rf"(?:{_any_of(_INSTRUCTION_HEADINGS)})\S*(?:{_any_of(INSTRUCTION_FILES)})(?: instr.*)?"
+)
+_LABEL = re.compile(r"\s*([<\[{#`][^\s\d]{2,30}|[^\s\d]{3,30}:)")
+_SENTENCE_END = re.compile(r"(?<=[.!?\u3002\uff01\uff1f])\s+|\n+")
+_FIRST_LINE = 80  # Characters.
+
+
+@lru_cache(maxsize=1024)
+def kind_of_tool(name: str) -> Literal["plan", "skill", ""]:
+    """Whether a tool keeps the agent's plan or loads a skill."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    return (
+        "skill"
+        if re.search(_SKILL_WORDS, words)
+        else "plan"
+        if re.search(_PLAN_WORDS, words)
+        else ""
+    )
+
+
+def added_instructions(text: str) -> str:
+    """The heading of instructions that an agent has added to this text, if any."""
+    if text.startswith(_SKILL_HEADING):
+        return text.partition("\n")[0]
+    found = _ADDED_INSTRUCTIONS.search(text) if ".md" in text else None
+    return found[0] if found else ""
+
+
+def is_from_the_agent(text: str) -> bool:
+    """Whether the agent's own program wrote this text, which follows a result."""
+    return text.lstrip().startswith((*_REMINDER_TAGS, _SKILL_HEADING))
+
+
+def output_label(text: str) -> str:
+    """How a user message starts, if a program may have written it. Outputs all start alike."""
+    first = text[:_FIRST_LINE].lstrip().partition("\n")[0].lower()
+    if text.startswith(_NEW_TASK) or f"\n{_NEW_TASK}" in text:
+        return ""
+    if any(map(first.__contains__, _OUTPUT_WORDS)) and any(map(first.__contains__, ":<[")):
+        return "output"
+    found = _LABEL.match(text)
+    return found[1] if found and "\n" in text else ""
+
+
+def findings(prose: str) -> list[str]:
+    """The sentences in which the model says what it has found out."""
+    if not any(map(prose.lower().__contains__, _FINDING_WORDS)):
+        return []
+    return [
+        sentence
+        for sentence in _SENTENCE_END.split(prose)
+        if not (lowered := sentence.lower()).startswith(_PLANNING_STARTS)
+        and any(map(lowered.__contains__, _FINDING_WORDS))
+    ]

@@ -1,0 +1,116 @@
+"""What a cut has to keep, at the sizes that it must have. The rest is chosen on top of this."""
+
+from collections.abc import Iterable
+from itertools import takewhile
+
+from callprep_server.pruning.budget.originals import Replacement
+from callprep_server.pruning.budget.points import LARGE_TEXT_SHARE
+from callprep_server.pruning.budget.survey import Survey
+from callprep_server.pruning.budget.units import Request, Unit, closure
+from callprep_server.pruning.outline import ASSISTANT, MEDIA, RESULT, TEXT, Part
+
+
+class Floor:
+    """Held units, the first and the latest user message, and what the model has not read.
+
+    Its least size owes nothing to the budget, so a retry with a refusal's `tokensNeeded` succeeds.
+    """
+
+    def __init__(self, survey: Survey, without: set[Unit]) -> None:
+        """`without` has newest steps that are to go."""
+        units, self._originals, self._limit = survey.units, survey.originals, survey.budget.tokens
+        asked, unread = units.first_and_latest(), units.unread() - without
+        self.without, self.barred = without, without | _exposed_by_removing(survey, without)
+        self.units: list[Unit] = []
+        self.replaced: dict[Part, Replacement] = {}
+        self.tokens = self._originals.content.base_tokens + sum(map(survey.tokens, units.system))
+        said: list[Part] = []  # Of the first and the latest user message, if it may be shortened.
+        newest: list[Part] = []
+        for unit in closure(
+            sorted({*units.held, *asked, *unread}, key=units.places.__getitem__), units.needs
+        ):
+            for part in self._add(survey, unit):
+                is_asked = unit in asked and (type(unit) is Request or part.at == units.latest_user)
+                if is_asked and part.kind != RESULT:
+                    is_protected = (
+                        type(unit) is Request and not survey.budget.shortens_user_messages
+                    )
+                    if part.kind != TEXT or is_protected:
+                        continue
+                    said.append(part)
+                elif part.at >= survey.point.unread_from:
+                    if part.kind == MEDIA:
+                        continue
+                    newest.append(part)
+                self._replace(part, self._originals.placeholder(part))
+        self.least = self.tokens
+        self.settled = {*said, *newest}  # These get their share here, and no more later.
+        self._keep_roles_in_turn(survey)
+
+        room = self._limit - self.tokens
+        self._share(said, room if self._growth(said) <= room else int(room * LARGE_TEXT_SHARE))
+        with_files = list(filter(self._originals.has_files, newest))
+        for part in with_files:  # No extract can stand for a file, so it comes first.
+            if self._growth([part]) <= self._limit - self.tokens:
+                self._replace(part, None)
+        self.unread_files = [part for part in with_files if part in self.replaced]
+        own = [part for unit in unread for part in survey.shapes[unit].fixed]
+        share = survey.point.newest - sum(map(self.size, [*own, *newest]))
+        self._share([part for part in newest if part in self.replaced], share)
+
+    def size(self, part: Part) -> int:
+        """The tokens of a part that is sent."""
+        return self.replaced[part][1] if part in self.replaced else self._originals.tokens(part)
+
+    def _add(self, survey: Survey, unit: Unit) -> list[Part]:
+        """Add a unit whole but for its spare prose and thinking, and say what can be shortened."""
+        shape = survey.shapes[unit]
+        self.units.append(unit)
+        self.tokens += sum(map(survey.tokens, [*shape.fixed, *shape.shortenable]))
+        return shape.shortenable
+
+    def _keep_roles_in_turn(self, survey: Survey) -> None:
+        """Without their replies, user messages stand side by side, which a template may reject."""
+        profile, units = survey.stage.profile, survey.units
+        if profile.alternates_roles or profile.may_alternate_roles:
+            replies = [
+                units.ending[unit]
+                for unit in self.units
+                if type(unit) is Request and unit in units.ending
+            ]
+            joining = closure(replies, units.needs, set(self.units))
+            size = sum(survey.tokens(part) for unit in joining for part in unit.parts)
+            if size <= (self._limit - self.tokens) // 2 and self.barred.isdisjoint(joining):
+                for unit in joining:
+                    self._add(survey, unit)
+
+    def _growth(self, parts: Iterable[Part]) -> int:
+        return sum(self._originals.tokens(part) - self.size(part) for part in parts)
+
+    def _replace(self, part: Part, replacement: Replacement | None) -> None:
+        """Without a replacement, or with one that saves nothing, the part is whole."""
+        self.tokens -= self.size(part)
+        self.replaced.pop(part, None)
+        if replacement and replacement[1] < self._originals.tokens(part):
+            self.replaced[part] = replacement
+        self.tokens += self.size(part)
+
+    def _share(self, parts: list[Part], growth: int) -> None:
+        """Let the parts grow by so many tokens: the small ones to the whole, the others equally."""
+        until = min(self.tokens + growth, self._limit)
+        for done, part in enumerate(sorted(parts, key=self._originals.tokens)):
+            size = self.size(part) + max(until - self.tokens, 0) // (len(parts) - done)
+            if self._originals.tokens(part) <= size:
+                self._replace(part, None)
+            else:
+                self._replace(part, self._originals.extract_within(part, size))
+
+
+def _exposed_by_removing(survey: Survey, newest: set[Unit]) -> set[Unit]:
+    """The steps that could then end the history on the assistant's words, which is a prefill."""
+    latest = takewhile(
+        lambda unit: type(unit) is not Request, reversed(survey.units.all) if newest else ()
+    )
+    return {
+        u for u in latest if u.parts and survey.stage.messages[u.parts[-1].at].role == ASSISTANT
+    }

@@ -1,0 +1,31 @@
+"""All that a cut knows of the messages before its cut point. Nothing in it is a choice."""
+
+from callprep_server.pruning.budget.entries import Heads
+from callprep_server.pruning.budget.ledger import CutPoint
+from callprep_server.pruning.budget.originals import Originals
+from callprep_server.pruning.budget.shapes import Shapes
+from callprep_server.pruning.budget.units import Units
+from callprep_server.pruning.outline import TEXT
+from callprep_server.pruning.stage import Stage
+
+_LIKE_A_NOTE = (
+    '- read path="src/app_config.py" → (2140 characters)\n  it names: os.path readFile\n' * 4
+)
+
+
+class Survey:
+    """It is made for one cut, and goes with it."""
+
+    def __init__(self, stage: Stage, point: CutPoint) -> None:
+        assert stage.policy.budget
+        self.stage, self.point, self.budget = stage, point, stage.policy.budget
+        self.originals = Originals(stage)
+        self.tokens = self.originals.tokens
+        self.units = Units(self.originals, point)
+        self.shapes = Shapes(self.originals, self.units, point.unread_from)
+        self.heads = Heads(self.originals)
+        self._per_character = stage.context.content.count(TEXT, _LIKE_A_NOTE) / len(_LIKE_A_NOTE)
+
+    def estimate(self, characters: int) -> int:
+        """About the tokens of so much of a note."""
+        return int(characters * self._per_character)

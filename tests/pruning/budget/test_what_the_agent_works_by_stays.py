@@ -1,0 +1,137 @@
+"""The task, instruction files, skills and the plan outlast every other step, with no options."""
+
+import pytest
+
+from tests.support.calls import refusal, user
+from tests.support.coding import (
+    acts,
+    browses,
+    claude_acts,
+    claude_answer,
+    fit,
+    has,
+    input_of,
+    notes,
+    output_of,
+    says,
+)
+
+TASK = user("Audit the depots.")
+RULES = notes("rules", 14)
+
+
+def board(version):
+    return {"items": [f"Reconcile depot {n} with its ledger, version {version}" for n in range(20)]}
+
+
+@pytest.mark.parametrize(
+    ("tool", "input", "output"),
+    [
+        ("read", {"path": "sub/AGENTS.md"}, RULES),
+        ("shell", {"command": "cat .claude/CLAUDE.md"}, RULES),
+        ("read_file", {"file": "skills/audit/SKILL.md"}, RULES),
+        ("activate_skill", {"name": "audit"}, RULES),
+        ("read", {"path": "sub/a.py"}, f"pass\nInstructions from: /app/sub/AGENTS.md\n{RULES}"),
+        ("read", {"path": "sub/a.py"}, f"pass\n--- Context from: sub/GEMINI.md ---\n{RULES}"),
+    ],
+)
+def test_instruction_files_and_skills_stay(tool, input, output):
+    sent = fit([TASK, *browses(3), *acts("a", tool, input, output), *browses(300, 3)], 12_000)
+    assert output_of(sent, "a").startswith(output)
+
+
+def test_an_ordinary_read_of_that_size_goes():
+    history = [TASK, *acts("a", "get_airplane", {"path": "README.md"}, RULES), *browses(300)]
+    assert not has(fit(history, 12_000), RULES)
+
+
+def test_a_skill_that_comes_as_text_beside_its_result_stays_and_is_not_taken_for_the_task():
+    call, result = claude_acts("s", "Skill", {"skill": "audit"}, "Launching skill: audit")
+    result["content"].append(
+        {"type": "text", "text": f"Base directory for this skill: /s\n{RULES}"}
+    )
+    history = [user("Hello"), says("Hi"), user(notes("task", 20)), call, result]
+    for n in range(200):
+        call, result = claude_acts(n, "Read", {"file_path": f"{n}.txt"}, notes(n))
+        reminder = {"type": "text", "text": f"<system-reminder>{notes(-n, 3)}</system-reminder>"}
+        history += [call, {**result, "content": [*result["content"], reminder]}]
+    assert has(claude_answer(history, 12_000)[0], RULES, notes("task", 20))
+
+
+@pytest.mark.parametrize("tool", ["todo_write", "TodoWrite", "todowrite", "update_plan"])
+def test_the_latest_plan_stays_and_earlier_ones_go(tool):
+    history = [TASK, *acts("old", tool, board(1), "Saved."), *acts("new", tool, board(2), "Saved.")]
+    sent = fit(history + browses(300), 12_000)
+    assert (input_of(sent, "old"), input_of(sent, "new")) == (None, board(2))
+
+
+def test_they_never_cause_a_refusal_or_crowd_out_the_newest_steps():
+    history = [TASK, *acts("a", "read", {"path": "AGENTS.md"}, notes("rules", 2000)), *browses(40)]
+    sent = fit(history, 8000)
+    assert sent[-4:] == history[-4:]
+    assert 4000 < len(output_of(sent, "a")) < 25_000
+    assert refusal(fit, history, 8000, pinned_tools=["read"]).reason == "BUDGET_TOO_SMALL"
+
+
+def test_only_the_latest_call_of_such_a_tool_is_pinned():
+    history = [TASK]
+    for n in range(60):
+        history += acts(f"b{n}", "board", board(n), "Saved.") + browses(1, n)
+    history += browses(200, 60)
+    sent = fit(history, 8000, pinned_latest=["board"])
+    assert [input_of(sent, f"b{n}") for n in (58, 59)] == [None, board(59)]
+    assert input_of(fit(history, 8000), "b59") is None
+
+
+def test_all_that_precedes_the_first_turn_stays():
+    task = notes("task", 110)
+    history = [user("<environment>cwd=/app</environment>"), user(task), *browses(20)]
+    assert user(task) in fit([*history, says("More?"), user("Go on."), *browses(40, 20)], 4500)
+
+
+@pytest.mark.parametrize(
+    "shape", ["Observation:\n{}", "<returncode>0</returncode>\n<output>{}</output>", "[shell]\n{}"]
+)
+def test_the_task_outlasts_outputs_that_are_sent_as_user_messages(shape):
+    history = [user("Say hello."), says("Hello."), user("Now audit every module for ZEBRA bugs.")]
+    for n in range(300):
+        history += [says(f"Reading notes/{n}.txt"), user(shape.format(notes(n)))]
+    sent = fit(history, 8000)
+    assert (sent[:3], sent[-2:]) == (history[:3], history[-2:])
+    assert "uu" not in "".join(message["role"][0] for message in sent)
+
+
+def test_a_newest_output_that_is_sent_as_a_user_message_is_shortened_like_any_other():
+    history = [TASK]
+    for n in range(5):
+        history += [
+            says(f"Reading notes/{n}.txt"),
+            user(f"Observation:\n{notes(n, 9 + 900 * (n == 4))}"),
+        ]
+    assert fit(history, 4000)[-1]["content"].startswith("Observation:")
+
+
+def test_people_who_start_alike_are_not_taken_for_tools():
+    history = [TASK]
+    for n in range(40):
+        history += [says(notes(n, 3)), user(f"Please show page {n}.\nThank you.")]
+    assert refusal(fit, [*history, says("Yes?"), user(f"Please read:\n{notes(1, 900)}")], 4000)
+
+
+def test_a_finding_outlasts_stale_reads():
+    call, result = acts("f", "run", {"command": "make"}, "ok")
+    found = "Patching locks.py does NOT work: it deadlocks."
+    assert has(fit([TASK, {**call, "content": found}, result, *browses(400)], 30_000), found)
+
+
+@pytest.mark.parametrize("since", [0, 3])
+def test_a_read_that_a_result_calls_unchanged_is_there(since):
+    def read(id, output):
+        return acts(id, "read", {"path": "rules.txt"}, output)
+
+    history = [TASK, *read("a", RULES), *browses(60)]
+    before = fit(history, 8000)
+    sent = fit([*history, *read("b", "Unchanged since your last read."), *browses(since, 60)], 8000)
+    assert not has(before, RULES)
+    assert has(sent, RULES, "Unchanged since")
+    assert since or sent[: len(before)] == before
