@@ -40,7 +40,9 @@ remembered_tokens = functools.cache(tokens)
 
 def message_tokens(message: dict[str, Any]) -> int:
     """A chat message's framing, name, text, and the names and arguments of its calls."""
-    texts = [message.get("content") or "", message.get("name", "")]
+    content = message.get("content") or ""
+    texts = [content] if isinstance(content, str) else [block["text"] for block in content]
+    texts.append(message.get("name", ""))
     for call in message.get("tool_calls", []):
         texts += call["function"].values()
     return _MESSAGE_TOKENS + ("name" in message) + sum(map(remembered_tokens, texts))

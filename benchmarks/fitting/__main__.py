@@ -22,15 +22,20 @@ SECTIONS: dict[str, reporting.Section] = {
 def main() -> None:
     flags = reporting.parser(__doc__, SECTIONS)
     flags.add_argument(
-        "--plot", type=Path, metavar="FILE", help="draw misses against the bill, as SVG or PNG"
+        "--plot", type=Path, metavar="FILE", help="draw stumbles against the bill, as SVG or PNG"
     )
     flags.add_argument(
         "--baseline", type=Path, metavar="DIR", help="a checkout of another version to compare with"
     )
+    flags.add_argument(
+        "--held-out", action="store_true", help="only runs that no weight was chosen on"
+    )
     flags.add_argument("--llama-server", type=Path, metavar="FILE", help="llama.cpp's server")
     flags.add_argument("--gguf", type=Path, metavar="FILE", help="SmolLM2-135M-Instruct, for it")
     args = flags.parse_args()
-    reporting.machine(["callprep", "langchain", "litellm", "headroom-ai", "tiktoken"])
+    reporting.machine(
+        ["callprep", "langchain", "litellm", "headroom-ai", "cliffcompaction", "tiktoken"]
+    )
     print(f"Histories are made of {histories.source()}.\n")
     reporting.run([SECTIONS[name] for name in args.only], args)
 

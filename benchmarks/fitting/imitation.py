@@ -26,7 +26,7 @@ _BUDGETS = (1500, 2000, 2500)
 # Any of the words that a cut adds, in this version or in the baseline.
 _COPIED = re.compile(
     r"…|callprep|left out text|to fit the context|Removed (?:after|before|from)|scattered lines"
-    r"|it names:|output names:|characters, starting|\d characters\)|assistant said|→"
+    r"|some names in|characters, starting|long output|assistant said|→"
 )
 
 

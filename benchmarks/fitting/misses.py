@@ -23,6 +23,7 @@ class Replay(NamedTuple):
     calls: int = 0
     needed: int = 0
     missed: int = 0
+    stumbles: int = 0
     bill: float = 0  # A prefix shared with the last request is read, and the rest written.
     over: int = 0  # The calls that passed the budget.
 
@@ -55,8 +56,15 @@ def _asked(message: Message) -> list[frozenset[str]]:
     return [_argument_facts(call["function"]["arguments"]) for call in calls]
 
 
-def _seen(message: Message) -> list[frozenset[str]]:
-    return [*map(_facts, _strings(message.get("content"))), *_asked(message)]
+def _texts(message: Message) -> list[str]:
+    calls = message.get("tool_calls") or []
+    inputs = [_argument_text(call["function"]["arguments"]) for call in calls]
+    return [*_strings(message.get("content")), *inputs]
+
+
+@cache
+def _argument_text(arguments: str) -> str:
+    return "\n".join(_strings(json.loads(arguments)))
 
 
 def replay(
@@ -65,7 +73,7 @@ def replay(
     """Before each of the run's model calls, `prune` is given the length of the full history."""
     known: set[str] = set()
     before: History = []
-    calls, needed, missed, bill, over = 0, 0, 0, 0.0, 0
+    calls, needed, missed, stumbles, bill, over = 0, 0, 0, 0, 0.0, 0
     for index, message in enumerate(history):
         if message["role"] == "assistant":
             sent = prune(index)
@@ -75,12 +83,15 @@ def replay(
             bill += READ * sum(sizes[:cached]) + WRITE * sum(sizes[cached:])
             calls, over, before = calls + 1, over + (sum(sizes) > budget), sent
             wanted = known.intersection(set().union(*_asked(message)))
-            needed += len(wanted)
-            for each in reversed(sent):
-                if not wanted:
-                    break
-                for facts in _seen(each):
-                    wanted = wanted - facts
-            missed += len(wanted)
-        known.update(*_seen(message))
-    return Replay(calls, needed, missed, bill, over)
+            shown = "\n".join(text for each in reversed(sent) for text in _texts(each))
+            lacking = sum(
+                fact not in shown and json.dumps(fact, ensure_ascii=False)[1:-1] not in shown
+                for fact in wanted
+            )
+            needed, missed, stumbles = (
+                needed + len(wanted),
+                missed + lacking,
+                stumbles + bool(lacking),
+            )
+        known.update(*map(_facts, _texts(message)))
+    return Replay(calls, needed, missed, stumbles, bill, over)

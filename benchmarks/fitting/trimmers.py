@@ -1,6 +1,7 @@
 """Each way to fit a history, behind one signature. Peers keep their default settings."""
 
 import copy
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -99,5 +100,20 @@ def headroom(history: History) -> Callable[[int, int], History]:
     def trim(end: int, budget: int) -> Any:
         messages = copy.deepcopy(history[:end])
         return compress(messages, peers.MODEL, budget, kompress_model="disabled").messages
+
+    return trim
+
+
+def cliff(history: History) -> Callable[[int, int], History]:
+    """CliffCompaction's engine, without its proxy, with the budget as its threshold."""
+    from cliffcompaction.config import Config
+    from cliffcompaction.dialects.openai_chat import DIALECT
+    from cliffcompaction.engine import Engine
+
+    engine_for = functools.cache(lambda budget: Engine(Config(threshold_tokens=budget)))
+
+    def trim(end: int, budget: int) -> Any:
+        body = {"model": peers.MODEL, "messages": history[:end]}
+        return engine_for(budget).prepare(body, DIALECT).outgoing_body()["messages"]
 
     return trim

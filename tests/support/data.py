@@ -37,3 +37,7 @@ def accepted_requests():
 
 def agent_runs():
     return _rows("agent-runs.jsonl.gz")
+
+
+def tool_use_runs():
+    return _rows("tool-use-runs.jsonl.gz")

@@ -29,11 +29,14 @@ class HistoryContent:
         self._texts = texts
         self._transcript: Transcript | None = None
         self._opened: dict[int, list[str]] = {}
+        self._matches: dict[tuple[int, re.Pattern[bytes]], bool] = {}
         self._counts: dict[tuple[Kind, str], int] = {}
         self._frames: dict[Part, int] = {}
 
     def matches(self, index: int, pattern: re.Pattern[bytes]) -> bool:
-        return pattern.search(self._texts[index]) is not None
+        if (found := self._matches.get((index, pattern))) is None:
+            found = self._matches[index, pattern] = pattern.search(self._texts[index]) is not None
+        return found
 
     def text_of(self, part: Part) -> str:
         if (at := part.at) not in self._opened:
@@ -66,5 +69,6 @@ class HistoryContent:
         """Let go of what one run of the engine asked for."""
         self._transcript = None
         self._opened.clear()
+        self._matches.clear()
         self._counts.clear()
         self._frames.clear()

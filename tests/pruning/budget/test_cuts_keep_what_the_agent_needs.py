@@ -71,7 +71,7 @@ def test_the_ids_in_a_removed_output_are_noted():
     }
     sent = fit([TASK, *acts("o", "get", {}, json.dumps(order)), *browses(12)], 4000)
     assert output_of(sent, "o") is None
-    assert has(sent, "its output names: ord_77 card_0 card_1 card_2 card_3 card_4")
+    assert has(sent, "in its output: ord_77 card_0 card_1 card_2 card_3 card_4")
 
 
 def test_what_stands_again_later_goes_before_older_outputs():

@@ -118,13 +118,13 @@ def test_a_user_message_says_if_the_one_before_it_is_gone():
 def test_a_note_stands_at_its_gap_and_says_how_each_call_ended():
     history = [TASK, *acts("plan", "todo_write", {"todos": ["port it"]}, "Saved.")]
     history += acts("t", "run", {"command": "pytest"}, f"{notes(1)}\nFAILED test_empty\n{notes(2)}")
-    sent = fit(history + browses(40), 8000)
+    sent = fit(history + browses(25), 8000)
     own, note = output_of(sent, "plan").split("\n\n")
     assert own == "Saved."
     assert NOTE.fullmatch(note)[1].startswith("Removed after this result")
     assert '\n- run command="pytest" → ' in note
     assert "FAILED test_empty" in note
-    assert steps_noted(sent) == 42 - roles(sent).count("a")
+    assert steps_noted(sent) == 27 - roles(sent).count("a")
 
 
 @pytest.mark.parametrize(

@@ -35,12 +35,13 @@ def _any_of(words: tuple[str, ...]) -> str:
 INSTRUCTION_FILE = re.compile(
     rb"\.md(?:%s)" % "|".join(f"(?<={re.escape(name)})" for name in INSTRUCTION_FILES).encode()
 )
-UNCHANGED = re.compile(_any_of(_UNCHANGED).encode(), re.IGNORECASE)
+UNCHANGED = re.compile(_any_of((*_UNCHANGED, *map(str.capitalize, _UNCHANGED))).encode())
 _ADDED_INSTRUCTIONS = re.compile(
     rf"(?:{_any_of(_INSTRUCTION_HEADINGS)})\S*(?:{_any_of(INSTRUCTION_FILES)})(?: instr.*)?"
 )
 _LABEL = re.compile(r"\s*([<\[{#`][^\s\d]{2,30}|[^\s\d]{3,30}:)")
-_SENTENCE_END = re.compile(r"(?<=[.!?\u3002\uff01\uff1f])\s+|\n+")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
+_LONGEST_SENTENCE = 300  # Characters.
 _FIRST_LINE = 80  # Characters.
 
 
@@ -83,11 +84,13 @@ def output_label(text: str) -> str:
 
 def findings(prose: str) -> list[str]:
     """The sentences in which the model says what it has found out."""
-    if not any(map(prose.lower().__contains__, _FINDING_WORDS)):
-        return []
-    return [
-        sentence
-        for sentence in _SENTENCE_END.split(prose)
-        if not (lowered := sentence.lower()).startswith(_PLANNING_STARTS)
-        and any(map(lowered.__contains__, _FINDING_WORDS))
-    ]
+    lowered, found = prose.encode("ascii", "replace").lower().decode(), dict[str, None]()
+    for place in sorted(at for at in map(lowered.find, _FINDING_WORDS) if at >= 0):
+        earliest = max(place - _LONGEST_SENTENCE, 0)
+        before = _SENTENCE_END.split(prose[earliest:place])[-1]
+        sentence = before + _SENTENCE_END.split(prose[place : place + _LONGEST_SENTENCE], 1)[0]
+        if len(sentence) < _LONGEST_SENTENCE and not sentence.strip().lower().startswith(
+            _PLANNING_STARTS
+        ):
+            found[sentence.strip()] = None
+    return list(found)

@@ -31,6 +31,7 @@ class Draft:
         # What the model will see somewhere, and so need not see again.
         self.shown_lines: set[str] = set()
         self.shown_words: set[bytes] = set()
+        self.unshown: dict[Part, list[bytes]] = {}  # Each part's other names, when last looked at.
         self.reserved = 0  # Room that may not be used for now.
         self.room = room - floor.tokens - NOTE_FRAME * (1 + self._gaps_opened_by(floor.units))
         self._noted: dict[Unit, int] = {}  # The tokens of each one's entries.
@@ -61,7 +62,7 @@ class Draft:
         joining = closure([unit], units.needs if alone else units.goes_with, self.kept)
         if not self._floor.barred.isdisjoint(joining):
             return False
-        sizes = self._first_sizes(joining or [unit])
+        sizes = self._first_sizes(joining if joining or wanted else [unit])
         for part, size in wanted.items():
             sizes[part] = max(sizes.get(part, 0), min(size, tokens(part)))
         sizes = {
@@ -105,7 +106,7 @@ class Draft:
 
     def cost_of(self, names: Sequence[bytes]) -> int:
         """About the tokens of a list of names, with its label."""
-        return self.survey.estimate(sum(map(len, names)) + len(names)) + 5 if names else 0
+        return self.survey.estimate(sum(map(len, names)) + len(names)) + 7 if names else 0
 
     def _first_sizes(self, units: Sequence[Unit]) -> dict[Part, int]:
         """The least that is worth sending of each part."""

@@ -18,11 +18,13 @@ from callprep_server.pruning.outline import ASSISTANT, CALL, FAILED, HOSTED, TEX
 
 # In characters.
 _WHOLE_OUTPUT = 160
+_SEARCHED = 4000
 _WHOLE_REPLY = 240
 _WHOLE_REQUEST = 1000
-_WHOLE_ARGUMENT = 120
+WHOLE_ARGUMENT = 120
 _ALL_ARGUMENTS = 240
-_MOST_CALLS = 50  # Of one step.
+MOST_CALLS = 50  # Of one step.
+_ALWAYS_READ = 300  # Tokens of an output.
 _ENDS = Focus(keeps_ends=True)
 
 
@@ -43,14 +45,15 @@ class Entry(Struct, gc=False):
 class Heads(dict[Part, str]):
     """The first line of the entry for each part, written when it is first asked for."""
 
-    def __init__(self, originals: Originals) -> None:
+    def __init__(self, originals: Originals, outputs_read_from: int) -> None:
+        self._outputs_read_from = outputs_read_from
         self._originals = originals
         self._stage = originals.stage
 
     def subjects(self, unit: Unit) -> list[Part]:
         """The parts that a unit's record is about: its calls, or else what was said."""
         messages, is_request = self._stage.messages, type(unit) is Request
-        calls = [part for part in unit.parts if part.kind == CALL][:_MOST_CALLS]
+        calls = [part for part in unit.parts if part.kind == CALL][:MOST_CALLS]
         texts = [
             p
             for p in unit.parts
@@ -65,6 +68,16 @@ class Heads(dict[Part, str]):
         if part not in self:
             self[part] = self._call(part, unit) if part.kind == CALL else self._said(part, unit)
         return self[part]
+
+    def shortened(self, output: Part) -> str:
+        """The head for an output that stays as an extract."""
+        link = self._stage.link_of.get(output)
+        call = (
+            [link.call.name, *_arguments(self._originals.text(link.call))]
+            if link and link.call
+            else ["a tool"]
+        )
+        return " ".join(call) + wording.ENDED + wording.SHORTENED
 
     def without_output(self, call: Part) -> str:
         """A call's head for a user message: not even an argument that could quote an output."""
@@ -101,11 +114,15 @@ class Heads(dict[Part, str]):
 
     def _outcome(self, output: Part) -> str:
         """A short output whole. Of a longer one, only how it failed, if it did."""
-        text, has_failed = self._originals.text(output).strip(), bool(output.flags & FAILED)
+        has_failed = bool(output.flags & FAILED)
+        if output.tokens > _ALWAYS_READ and output.at < self._outputs_read_from and not has_failed:
+            return wording.LONG_OUTPUT
+        text = self._originals.text(output).strip()
         if len(text) > _WHOLE_OUTPUT:
-            place = next(failure_places(text), 0 if has_failed else None)
-            length = wording.LONG_OUTPUT.format(characters=len(text))
-            text = length if place is None else f"{length} {quote(text, place)}"
+            skipped = max(len(text) - _SEARCHED, 0)  # How it ended stands at its end.
+            found = (skipped + place for place in failure_places(text[skipped:]))
+            place = next(found, 0 if has_failed else None)
+            text = wording.LONG_OUTPUT if place is None else quote(text, place)
         return wording.FAILED_CALL * has_failed + (text or wording.EMPTY_OUTPUT)
 
 
@@ -120,10 +137,10 @@ def _arguments(input: str) -> Iterator[str]:
             yield "(and more arguments)"
             return
         text = each if type(each) is str else msgspec.json.encode(each).decode()
-        if len(text) > _WHOLE_ARGUMENT:
-            start = text.lstrip()[:_WHOLE_ARGUMENT].partition("\n")[0]
+        if len(text) > WHOLE_ARGUMENT:
+            start = text.lstrip()[:WHOLE_ARGUMENT].partition("\n")[0]
             text = f"({len(text)} characters, starting: {start})"
         elif type(each) is str:
             text = f'"{text}"'
         room -= len(key) + len(text)
-        yield f"{key[:_WHOLE_ARGUMENT]}={text}"
+        yield f"{key[:WHOLE_ARGUMENT]}={text}"

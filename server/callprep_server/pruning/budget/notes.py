@@ -2,8 +2,8 @@
 
     <callprep-note>
     Removed after this result, to fit the context window: 2 steps.
-    - read path="app.py" → import os\\n[…]\\nmain()
-      its output names: load_config, PORT_FILE
+    - read path="app.py" → (long output)
+      some names in its output: load_config PORT_FILE
     - run command="pytest -q" → FAILED tests/test_app.py::test_empty
     </callprep-note>
 
@@ -48,7 +48,7 @@ def written(note: Note, in_result: bool, recall_tool: str) -> str:
     """The note, for a result or else for a user message."""
     counts = ((note.user_messages, "user message"), (note.steps, "step"))
     what = " and ".join(f"{count} {noun}{'s' * (count > 1)}" for count, noun in counts if count)
-    where = "from" if not what else "before" if note.is_before else "after"
+    where = "from" if in_result and not what else "before" if note.is_before else "after"
     this = "message" if not in_result else "call" if where == "before" else "result"
     can_recall = recall_tool and note.steps and note.entries
     heading = NOTE_HEADING.format(

@@ -13,7 +13,7 @@ from callprep_server.pruning.budget.draft import (
     SHORTEST_EXTRACT,
     Draft,
 )
-from callprep_server.pruning.budget.entries import Entry
+from callprep_server.pruning.budget.entries import WHOLE_ARGUMENT, Entry
 from callprep_server.pruning.budget.extracts.terms import names_among, words_in
 from callprep_server.pruning.budget.units import Recorded, Unit
 from callprep_server.pruning.outline import Part
@@ -60,7 +60,7 @@ def note_names(draft: Draft, unit: Unit, part: Part, tokens: int) -> None:
     )
     if is_whole or not draft.fits(NOTE_FRAME // 2) or not _new_names(draft, part):
         return
-    if not draft.note(unit) or not (names := _new_names(draft, part)):
+    if not draft.note(unit) or not (names := _new_names(draft, part)):  # Its head shows some.
         return
     listed, place = draft.names.get(part, []), draft.survey.units.places[unit]
     # If the unit stays and so does the next, the list needs a note of its own.
@@ -78,13 +78,16 @@ def note_lines(draft: Draft, unit: Unit, part: Part, starting: str = "") -> None
     """Keep what is new in a call or a reply: with its step if that is most of it, or else noted."""
     if unit in draft.kept:
         return
+    if len(draft.survey.originals.text(part)) <= WHOLE_ARGUMENT:  # Its record shows all of it.
+        draft.note(unit)
+        return
     terms = draft.survey.originals.terms(part)
     is_new = map(not_, map(draft.shown_lines.__contains__, terms.keys))
     new = dict(compress(zip(terms.keys, terms.lines, strict=True), is_new))
     if starting:
         new = {key: line for key, line in new.items() if key.startswith(starting)}
     lines = [line for key, line in new.items() if _SHORTEST_LINE <= len(key) <= _LONGEST_LINE]
-    if not lines or (len(lines) == 1 and lines[0].strip() in draft.survey.heads.of(part, unit)):
+    if not lines:
         return
     cost, listed = (
         draft.survey.estimate(sum(map(len, lines))) + len(lines),
@@ -92,7 +95,7 @@ def note_lines(draft: Draft, unit: Unit, part: Part, starting: str = "") -> None
     )
     if not draft.fits(cost - draft.cost_of(listed)):
         return
-    words = words_in("\n".join(lines))
+    words = set(words_in("\n".join(lines)))
     names = [name for name in listed if name not in words]
     saved = draft.cost_of(listed) - draft.cost_of(names)
     if draft.cost_to_keep(unit) <= _WORTH_KEEPING_WHOLE * (cost - saved) and draft.keep(unit):
@@ -109,7 +112,7 @@ def note_lines(draft: Draft, unit: Unit, part: Part, starting: str = "") -> None
 def note_findings(draft: Draft, unit: Unit, prose: Part) -> None:
     """Keep the sentences in which the model says what it has found out."""
     found = conventions.findings(draft.survey.originals.text(prose))
-    found = [each for each in found if len(each) <= _LONGEST_LINE and each not in draft.shown_lines]
+    found = [each for each in found if each not in draft.shown_lines]
     if not found:
         return
     if unit in draft.kept:
@@ -136,5 +139,10 @@ def note_all(draft: Draft, unit: Recorded) -> None:
 
 
 def _new_names(draft: Draft, part: Part) -> list[bytes]:
-    words = draft.survey.originals.terms(part).words
-    return names_among(filterfalse(draft.shown_words.__contains__, words))
+    is_shown = draft.shown_words.__contains__
+    if (known := draft.unshown.get(part)) is None:
+        names = names_among(filterfalse(is_shown, draft.survey.originals.terms(part).words))
+    else:
+        names = list(filterfalse(is_shown, known))
+    draft.unshown[part] = names
+    return names

@@ -1,6 +1,6 @@
 """The messages before a cut point, as a cut reads them. Each text is read once, if at all."""
 
-from msgspec import Struct
+from functools import cached_property
 
 from callprep.v1 import pruning_pb2 as pb
 from callprep_server.pruning.budget.extracts.extract import extract
@@ -24,12 +24,24 @@ _MOST_CHARACTERS = 6  # For a token, in a first attempt.
 _FILE_CHARACTERS = 3  # For a token of the text beside a file.
 
 
-class Terms(Struct, frozen=True, gc=False):
-    """What a part says."""
+class Terms:
+    """What a part says. Each view of it is made when it is first asked for."""
 
-    lines: list[str]
-    keys: list[str]  # For each line, what it is compared by.
-    words: dict[bytes, None]
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self._text.split("\n")
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """For each line, what it is compared by."""
+        return line_keys(self.lines)
+
+    @cached_property
+    def words(self) -> list[bytes]:
+        return words_in(self._text)
 
 
 class Originals:
@@ -58,9 +70,7 @@ class Originals:
     def terms(self, part: Part) -> Terms:
         """Text within JSON has the same terms as it has on its own."""
         if (terms := self._terms.get(part)) is None:
-            text = unwrapped(self.text(part)[:_LONGEST_READ])
-            lines = text.split("\n")
-            terms = self._terms[part] = Terms(lines, line_keys(lines), words_in(text))
+            terms = self._terms[part] = Terms(unwrapped(self.text(part)[:_LONGEST_READ]))
         return terms
 
     def has_files(self, part: Part) -> bool:

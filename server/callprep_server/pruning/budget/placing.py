@@ -5,7 +5,7 @@ noted in user messages, so that they never lose it. Where only one kind of host 
 both; a user message then gets nothing that could quote an output.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from callprep_server.pruning.budget import notes
 from callprep_server.pruning.budget.draft import Draft
@@ -13,12 +13,12 @@ from callprep_server.pruning.budget.entries import Entry
 from callprep_server.pruning.budget.notes import Note
 from callprep_server.pruning.budget.units import Recorded, Request, Step, Unit
 from callprep_server.pruning.outline import CALL, Part
-from callprep_server.pruning.wording import SHORTENED
+from callprep_server.pruning.wording import REPLY_REMOVED
 
 Hosts = Mapping[Unit, list[Part]]  # For each unit that stays, the parts that can carry a note.
 
 
-def place_notes(draft: Draft, hosts: Hosts) -> dict[Part, list[Note]]:
+def place_notes(draft: Draft, hosts: Hosts, shortened: Container[Part]) -> dict[Part, list[Note]]:
     """The notes that each part is to carry."""
     kinds = [
         k for k in (Step, Request) if any(type(u) is k and parts for u, parts in hosts.items())
@@ -36,12 +36,25 @@ def place_notes(draft: Draft, hosts: Hosts) -> dict[Part, list[Note]]:
                 note.entries += entries(draft, unit) if unit in draft.entries else ()
             if note.steps or note.user_messages or note.entries:
                 placed.setdefault(host, []).append(note)
-    for part in (p for unit, parts in hosts.items() if type(unit) is Step for p in parts):
-        if names := draft.names.get(part):  # Of what its own extract leaves out.
-            tool = draft.survey.stage.context.links.name_of(part) or "a tool"
-            own = placed.setdefault(part, [Note(is_before=False)])
-            own[-1].entries.insert(0, Entry(SHORTENED.format(tool=tool)).written((), names))
+    for unit, parts in hosts.items():
+        if type(unit) is Request and parts and Step in kinds:
+            _say_if_the_reply_is_gone(draft, unit, placed, parts[0])
+        for part in filter(shortened.__contains__, parts if type(unit) is Step else ()):
+            if names := draft.names.get(part):  # Of what its own extract leaves out.
+                note = placed.setdefault(part, [Note(is_before=False)])[-1]
+                entry = Entry(draft.survey.heads.shortened(part)).written((), names)
+                note.entries.insert(len(note.entries) if note.is_before else 0, entry)
     return placed
+
+
+def _say_if_the_reply_is_gone(
+    draft: Draft, request: Request, placed: dict[Part, list[Note]], host: Part
+) -> None:
+    """Its record is in some result, and what the user said before would look unanswered."""
+    reply, entry = draft.survey.units.answered.get(request), notes.entry(REPLY_REMOVED)
+    if reply and reply not in draft.kept:
+        note = placed.setdefault(host, [Note(is_before=True)])[0]
+        note.entries = [*(each for each in note.entries if each != entry), entry]
 
 
 def _runs(

@@ -15,6 +15,7 @@ from msgspec import Struct
 from callprep_server.pruning.budget import offers
 from callprep_server.pruning.budget.conventions import OPEN_ITEM
 from callprep_server.pruning.budget.draft import SMALL, Draft
+from callprep_server.pruning.budget.entries import MOST_CALLS
 from callprep_server.pruning.budget.extracts.terms import names_among, words_in
 from callprep_server.pruning.budget.survey import Survey
 from callprep_server.pruning.budget.units import Recorded, Request, Step, Unit
@@ -56,7 +57,7 @@ _LATER_NAMES = 0.6  # Each share is worth this much of the one before.
 _EXTRACT_GAIN = 2  # An extract of a quarter keeps the best lines, and is worth more for a token.
 _FRESH = 2  # Up to this age, an output stays whole even if its lines stand elsewhere.
 _OUTCOME_ONLY = 40  # Tokens.
-_STEPS_WITH_FINDINGS = 200  # So many of the latest steps with prose are searched.
+_PROSE_SEARCHED = 20_000  # Tokens of the latest prose, in which findings are looked for.
 
 _DONE_AGAIN = 0.3  # The share of its worth for a call that a later one repeats or overwrites.
 _FRESH_USES = 2  # Earlier calls of a tool on the same thing are stale.
@@ -74,15 +75,15 @@ def ranked_offers(survey: Survey, room: int) -> list[Offer]:
     ranking, found, messages = _Ranking(survey, room), list[Offer](), survey.stage.messages
     age = searched = 0
     for unit in reversed(survey.units.all):
-        if type(unit) is Step and searched < _STEPS_WITH_FINDINGS:
+        if type(unit) is Step and searched < _PROSE_SEARCHED:
             prose = [p for p in unit.parts if p.kind == TEXT and messages[p.at].role == ASSISTANT]
             found += [
                 (_FINDINGS.at(age), offers.note_findings, (unit, part)) for part in prose[-1:]
             ]
-            searched += bool(prose)
+            searched += sum([max(part.tokens, SMALL // 2) for part in prose[-1:]])
         if unit.at >= survey.units.read_closely_from:
             found += ranking.offers_for(unit, age)
-        elif searched >= _STEPS_WITH_FINDINGS:
+        elif searched >= _PROSE_SEARCHED:
             break
         age += type(unit) is not Request
     return sorted(found, key=itemgetter(0), reverse=True)
@@ -134,9 +135,12 @@ class _Ranking:
                 yield _OPEN_ITEMS.at(own_age), offers.note_lines, (step, part, OPEN_ITEM)
             yield _INPUT_NAMES.at(own_age) * share, offers.note_names, (step, part, size)
             yield lines.at(own_age) * share * self._for_size(size), offers.note_lines, (step, part)
-        for part in shape.shortenable:
+        for part in shape.shortenable if len(shape.shortenable) <= MOST_CALLS else ():
             call = link_of[part].call if part in link_of else None
             own_age, share = subjects.get(call, (age, 1)) if call else (age, 1)
+            is_old = part.at < self._survey.units.outputs_read_from and own_age == age
+            if is_old and part.tokens > SMALL and part not in self._later.pointed_to:
+                continue
             named_ago = own_age + 1 if share == 1 else age
             if (read := min(age, self._later.pointed_to.get(part, named_ago))) <= _FRESH:
                 size = self._tokens(part)

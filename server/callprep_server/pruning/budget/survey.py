@@ -9,7 +9,7 @@ from callprep_server.pruning.outline import TEXT
 from callprep_server.pruning.stage import Stage
 
 _LIKE_A_NOTE = (
-    '- read path="src/app_config.py" → (2140 characters)\n  it names: os.path readFile\n' * 4
+    '- read path="src/app_config.py" → (long output)\n  some names in it: os.path readFile\n' * 4
 )
 
 
@@ -23,7 +23,7 @@ class Survey:
         self.tokens = self.originals.tokens
         self.units = Units(self.originals, point)
         self.shapes = Shapes(self.originals, self.units, point.unread_from)
-        self.heads = Heads(self.originals)
+        self.heads = Heads(self.originals, self.units.outputs_read_from)
         self._per_character = stage.context.content.count(TEXT, _LIKE_A_NOTE) / len(_LIKE_A_NOTE)
 
     def estimate(self, characters: int) -> int:

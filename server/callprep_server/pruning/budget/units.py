@@ -23,8 +23,9 @@ from callprep_server.pruning.outline import (
 from callprep_server.pruning.stage import Stage
 
 _FEWEST_ALIKE = 3  # So many user messages that start alike may be a tool's outputs.
-_BUDGETS_READ = 2.5
-_MOST_UNITS_READ = 600
+_BUDGETS_READ = 2
+_MOST_UNITS_READ = 200
+_STEPS_WITH_OUTPUTS_READ = 40  # An older output is seldom needed, unless a later call points to it.
 
 
 class Unit(Struct, eq=False, gc=False):
@@ -81,6 +82,7 @@ class Units:
         self._starts = [unit.at for unit in self.all]
         self.places = {unit: place for place, unit in enumerate(self.all)}
         self.read_closely_from = self._horizon()
+        self.outputs_read_from = self.steps[-_STEPS_WITH_OUTPUTS_READ:][0].at if self.steps else 0
 
     def first_and_latest(self) -> set[Unit]:
         """Those with the first and the latest user message."""

@@ -1,5 +1,7 @@
 """Turn a draft into edits: make its extracts, give each note a place, and count what is left."""
 
+from itertools import filterfalse, islice
+
 from msgspec import Struct
 
 from callprep.v1 import pruning_pb2 as pb
@@ -15,6 +17,8 @@ from callprep_server.pruning.budget.survey import Survey
 from callprep_server.pruning.budget.units import Request, Step, Unit
 from callprep_server.pruning.edits import AppendNote, InsertNote, PartEdit, Shorten
 from callprep_server.pruning.outline import RESULT, TEXT, Part
+
+_WORTH_CUTTING = 0.7
 
 
 class Cut(Struct, gc=False):
@@ -61,7 +65,7 @@ class Writer:
                 if (replacement := self._shortened(draft, part)) and replacement[1] < tokens(part):
                     replaced[part] = replacement
                 cut.tokens += replaced[part][1] if part in replaced else tokens(part)
-        placed = place_notes(draft, self._hosts(draft, replaced)) if with_notes else {}
+        placed = place_notes(draft, self._hosts(draft, replaced), replaced) if with_notes else {}
         cut.has_notes = bool(placed)
         for part in dict.fromkeys([*replaced, *placed, *originals.noted]):
             if part in draft.sizes:
@@ -75,14 +79,16 @@ class Writer:
         if part in self._floor.replaced and size == self._floor.size(part):
             return self._floor.replaced[part]
         if (part, size) not in self._extracts:
-            unseen = [word for word in originals.terms(part).words if word not in draft.shown_words]
-            names = names_among(unseen[:size])
+            unseen = filterfalse(draft.shown_words.__contains__, originals.terms(part).words)
+            names = names_among(islice(unseen, size))
             is_text = part.kind == TEXT
             focus = Focus(
                 [] if is_text else names, draft.repeated.get(part, frozenset()), keeps_ends=is_text
             )
             self._extracts[part, size] = originals.extract_of_about(part, size, focus)
-        return self._extracts[part, size]
+        made = self._extracts[part, size]
+        # JSON keeps its short fields at any size, which may leave too little saved for the loss.
+        return None if size < made[1] > originals.tokens(part) * _WORTH_CUTTING else made
 
     def _edit(
         self, cut: Cut, part: Part, replacement: Replacement | None, placed: list[Note]

@@ -24,7 +24,8 @@ _FAILED_FIELD = re.compile(
     r'|(?:exit|return)_?code":\s*-?[1-9]|(?:error|failure|fail)"\s*[,}])',
     re.IGNORECASE,
 )
-_NEAR = 80  # Characters on each side of a word that are looked at with it.
+# In characters: what is looked at around a word, and the most of its line on either side.
+_BEFORE, _AFTER, _LINE = 9, 20, 80
 
 
 def failure_places(text: str) -> Iterator[int]:
@@ -37,16 +38,15 @@ def failure_places(text: str) -> Iterator[int]:
             place = lowered.find(word, place + len(word))
     seen, passed = set(), 0
     for place in sorted(places):
-        if place < passed:
-            continue
-        earliest = max(place - _NEAR, 0)
-        start = max(text.rfind("\n", earliest, place) + 1, earliest)
-        line = text[start:place] + text[place : place + _NEAR].partition("\n")[0]
-        passed = start + len(line) if len(line) < place - start + _NEAR else place
-        if line not in seen and not _STATEMENT.match(line):
-            seen.add(line)
-            if report := _REPORT.search(line) or _FAILED_FIELD.search(line):
-                yield start + report.start()
+        near = max(place - _BEFORE, 0), place + _AFTER
+        if place >= passed and (_REPORT.search(text, *near) or _FAILED_FIELD.search(text, *near)):
+            earliest = max(place - _LINE, 0)
+            start = max(text.rfind("\n", earliest, place) + 1, earliest)
+            rest, line_break, _ = text[place : place + _LINE].partition("\n")
+            passed = place + len(rest) if line_break else place + _AFTER
+            if (line := text[start:place] + rest) not in seen and not _STATEMENT.match(line):
+                seen.add(line)
+                yield place
 
 
 def has_failure(value: bytes) -> bool:

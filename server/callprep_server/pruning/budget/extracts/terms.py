@@ -22,17 +22,17 @@ def line_keys(lines: Iterable[str]) -> list[str]:
     return list(map(str.rstrip, map(str.lstrip, lines, repeat(_LINE_NUMBER))))
 
 
-def words_in(text: str) -> dict[bytes, None]:
-    """The runs of the characters that names are made of, in order, each once."""
+def words_in(text: str) -> list[bytes]:
+    """The runs of the characters that names are made of, in order."""
     plain = text.replace("\\n", " ").encode("ascii", "replace").translate(_ONLY_WORDS)
-    return dict.fromkeys(plain.replace(b". ", b"  ").rstrip(b".").split())
+    return plain.replace(b". ", b"  ").rstrip(b".").split()
 
 
 def names_among(words: Iterable[bytes]) -> list[bytes]:
-    """The paths, symbols and ids: words that prose would not have."""
+    """The paths, symbols and ids: words that prose would not have. Each comes once."""
     return [
         word
-        for word in words
+        for word in dict.fromkeys(words)
         if _SHORTEST_NAME <= len(word) <= _LONGEST_NAME
         and not (word[1:].islower() if word.isalpha() else _NUMBER_OR_DATE(word))
     ]
