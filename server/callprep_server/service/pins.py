@@ -10,7 +10,7 @@ from typing import Any
 from callprep_server.formats.base import Format
 from callprep_server.service.history import History, common_length
 
-_MARKER_KEYS = ("cache_control", "cacheControl")
+_MARKER_KEYS = ("cache_control", "cacheControl", "cachePoint")
 
 
 def follow(pins: frozenset[int], last: History, texts: list[Any], moved: bool) -> frozenset[int]:

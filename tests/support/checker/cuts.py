@@ -64,6 +64,8 @@ def problems(comparison):
     said = "\n".join(piece.value["text"] for piece in comparison.old_pieces if piece.kind == "text")
     for note in comparison.notes:
         message = note.message
+        if not outputs and isinstance(message.raw.get("content"), str):
+            continue  # It rides behind an output that the agent sent as a user message.
         behind = [sources[p] for p in message.pieces[message.pieces.index(note) :] if p in sources]
         if message.role != "user" or not behind or behind[0].message is first_user:
             found.append(("misplaced-note", message.index))

@@ -34,7 +34,7 @@ def _without_too_large_a_step(survey: Survey, floor: Floor) -> Floor | None:
     """The floor without the newest step, if its calls have run and take most of the room."""
     units, messages, limit = survey.units, survey.stage.messages, survey.budget.tokens
     steps: set[Unit] = {unit for unit in units.unread() if type(unit) is Step}
-    if messages[survey.point.at - 1].role == ASSISTANT or not steps.isdisjoint(units.held):
+    if not steps or steps & units.held or messages[survey.point.at - 1].role == ASSISTANT:
         return None
     own = [part for step in steps for part in survey.shapes[step].fixed]
     size = sum([survey.tokens(part) for part in own if messages[part.at].role == ASSISTANT])

@@ -75,7 +75,7 @@ class Heads(dict[Part, str]):
         call = (
             [link.call.name, *_arguments(self._originals.text(link.call))]
             if link and link.call
-            else ["a tool"]
+            else ["the output above"]
         )
         return " ".join(call) + wording.ENDED + wording.SHORTENED
 
