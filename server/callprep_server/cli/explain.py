@@ -32,6 +32,7 @@ _ACTIONS = {
     pb.ACTION_MOVE_HERE: "moved here",
     pb.ACTION_ADD_MESSAGE: "message added",
     pb.ACTION_RECALL: "cut content put in",
+    pb.ACTION_ADD_NOTE: "note added",
 }
 _CAUSES = {
     pb.CAUSE_REASONING_RULE: "the reasoning rule",

@@ -30,7 +30,7 @@ _EMPTY_BYTES = 16_384
 _PART_BYTES = 650
 _EDIT_BYTES = 1_100
 _REWRITE_BYTES = 2_000
-_CUT_TEXT_COPIES = 4  # Cuts keep extracts, and what they have found out about each text.
+_CUT_TEXT_COPIES = 2  # A cut keeps its extracts and notes.
 
 
 def common_length(first: Sequence[Any], second: Sequence[Any]) -> int:

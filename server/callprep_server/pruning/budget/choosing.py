@@ -8,14 +8,16 @@ from callprep_server.pruning.budget import offers
 from callprep_server.pruning.budget.draft import SMALL, Draft
 from callprep_server.pruning.budget.ranking import Offer
 from callprep_server.pruning.budget.units import Recorded, Request, Step, Unit
-from callprep_server.pruning.outline import RESULT, Part, run_start
+from callprep_server.pruning.outline import Part, run_start
 
 # The most that each may take of the room that is left when its turn comes.
 _TASK_SHARE = 0.6
 _STANDING_SLACK = 0.25  # Beside the cut point's own share, for the steps that hold those parts.
 _CONTEXT_SHARE = 0.6
 _USER_SHARE = 0.4
-_CHEAP_REPLY = 250  # Tokens.
+_FINDINGS_SHARE = 0.08
+_ONE_FINDING = 60  # Tokens, with the record of its step.
+_CHEAP_REPLY = 250
 _FRESH = 2  # For so many steps after a request, the reply that it answers stays at any size.
 _FULL = 15  # With fewer tokens of room, no offer is worth trying.
 
@@ -32,12 +34,18 @@ def choose(draft: Draft, ranked: Sequence[Offer]) -> None:
         _keep_the_context(draft)
     with _at_most(draft, draft.room * _USER_SHARE):
         _keep_the_users_words(draft)
-    for _, take, arguments in ranked:
-        if draft.room < _FULL:
-            break
-        take(draft, *arguments)
+    with _at_most(draft, _ONE_FINDING + draft.room * _FINDINGS_SHARE):
+        _take(draft, [offer for offer in ranked if offer[1] is offers.note_findings])
+    _take(draft, ranked)
     if _keep_all_but_thinking(draft):
         _keep_thinking(draft)
+
+
+def _take(draft: Draft, ranked: Sequence[Offer]) -> None:
+    for _, take, arguments in ranked:
+        if not draft.fits(_FULL):
+            break
+        take(draft, *arguments)
 
 
 @contextmanager
@@ -83,7 +91,7 @@ def _keep_the_context(draft: Draft) -> None:
             units.answered[request]
         )
     for step in reversed(units.steps):
-        if any(part.kind == RESULT for part in draft.survey.shapes[step].shortenable):
+        if any(map(units.can_carry_outputs, draft.survey.shapes[step].shortenable)):
             _ = draft.keep(step) or draft.keep(step, alone=True)
             break
 

@@ -12,6 +12,7 @@ from callprep_server.pruning.budget import notes
 from callprep_server.pruning.budget.extracts.extract import extract
 from callprep_server.pruning.budget.extracts.failures import failure_places
 from callprep_server.pruning.budget.extracts.lines import Focus, quote
+from callprep_server.pruning.budget.extracts.terms import looks_like_json
 from callprep_server.pruning.budget.originals import Originals
 from callprep_server.pruning.budget.units import Request, Unit
 from callprep_server.pruning.outline import ASSISTANT, CALL, FAILED, HOSTED, TEXT, Part
@@ -19,6 +20,7 @@ from callprep_server.pruning.outline import ASSISTANT, CALL, FAILED, HOSTED, TEX
 # In characters.
 _WHOLE_OUTPUT = 160
 _SEARCHED = 4000
+_WHOLE_RECORD = 400
 _WHOLE_REPLY = 240
 _WHOLE_REQUEST = 1000
 WHOLE_ARGUMENT = 120
@@ -122,8 +124,14 @@ class Heads(dict[Part, str]):
             skipped = max(len(text) - _SEARCHED, 0)  # How it ended stands at its end.
             found = (skipped + place for place in failure_places(text[skipped:]))
             place = next(found, 0 if has_failed else None)
-            text = wording.LONG_OUTPUT if place is None else quote(text, place)
+            text = wording.LONG_OUTPUT if place is None else _failure(text, place)
         return wording.FAILED_CALL * has_failed + (text or wording.EMPTY_OUTPUT)
+
+
+def _failure(output: str, place: int) -> str:
+    """In JSON, a failure comes with the record that it belongs to."""
+    record = extract(output, 0, _ENDS) if looks_like_json(output) else ""
+    return record if 0 < len(record) <= _WHOLE_RECORD else quote(output, place)
 
 
 def _arguments(input: str) -> Iterator[str]:

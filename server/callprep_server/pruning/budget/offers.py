@@ -6,7 +6,6 @@ None adds what the draft shows already, so what stands again later is kept only 
 from itertools import compress, filterfalse
 from operator import not_
 
-from callprep_server.pruning.budget import conventions
 from callprep_server.pruning.budget.draft import (
     NOTE_FRAME,
     PROSE_FOR_A_FINDING,
@@ -111,7 +110,7 @@ def note_lines(draft: Draft, unit: Unit, part: Part, starting: str = "") -> None
 
 def note_findings(draft: Draft, unit: Unit, prose: Part) -> None:
     """Keep the sentences in which the model says what it has found out."""
-    found = conventions.findings(draft.survey.originals.text(prose))
+    found = draft.survey.findings(prose)
     found = [each for each in found if each not in draft.shown_lines]
     if not found:
         return

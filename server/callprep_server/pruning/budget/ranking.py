@@ -39,10 +39,10 @@ class Worth(Struct):
 _JUST_READ = Worth(25, 3, 4)
 _STEP = Worth(24, 3.5, 5)  # As a step, with the shortest extracts of its outputs.
 _SMALL_STEP = Worth(16, 16, 2)  # It is hardly larger than its record.
-_OUTPUT = Worth(8, 3, 2)
+_OUTPUT = Worth(6, 3, 2)
 _OUTPUT_NAMES = Worth(40, 8)
 _INPUT_NAMES = Worth(16, 60)
-_INPUT_LINES = Worth(10, 25)
+_INPUT_LINES = Worth(14, 25)
 _OPEN_ITEMS = Worth(16, 100)
 _REPLY_LINES = Worth(1.5, 10)
 _PROSE = Worth(3, 3, 2)

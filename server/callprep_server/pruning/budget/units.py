@@ -96,6 +96,10 @@ class Units:
         """Those of which the model has not read all."""
         return {u for u in self.all if u.parts and u.parts[-1].at >= self._point.unread_from}
 
+    def can_carry_outputs(self, part: Part) -> bool:
+        """Whether a note with outputs in it may ride in this part: only in another output."""
+        return part.kind == RESULT or (part.at in self.observations and part.at != self.latest_user)
+
     def needs(self, unit: Unit) -> Iterator[Unit]:
         """The units without which the provider would reject this one."""
         profile = self._stage.profile

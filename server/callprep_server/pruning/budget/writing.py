@@ -16,7 +16,7 @@ from callprep_server.pruning.budget.placing import place_notes
 from callprep_server.pruning.budget.survey import Survey
 from callprep_server.pruning.budget.units import Request, Step, Unit
 from callprep_server.pruning.edits import AppendNote, InsertNote, PartEdit, Shorten
-from callprep_server.pruning.outline import RESULT, TEXT, Part
+from callprep_server.pruning.outline import TEXT, Part
 
 _WORTH_CUTTING = 0.7
 
@@ -129,8 +129,7 @@ class Writer:
             hosts[unit] = [
                 part
                 for part in parts
-                if part.kind == RESULT
-                or (part.at in units.observations and part.at != units.latest_user)
+                if units.can_carry_outputs(part)
                 if part in replaced or not self._originals.has_files(part)
             ]
         return hosts
