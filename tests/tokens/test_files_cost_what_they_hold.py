@@ -1,25 +1,30 @@
 import base64
 import io
+import logging
 import random
+import struct
+import tracemalloc
 import wave
 import zipfile
+import zlib
 from fractions import Fraction
 
 import av
 import pytest
 from PIL import Image
-from pypdf import PdfWriter
+from pypdf import PdfReader, PdfWriter
 
 from callprep.v1 import pruning_pb2 as pb
 from callprep_server.providers import family_of
 from callprep_server.pruning.outline import OTHER, Part
-from callprep_server.tokens import deadline, media, readers
+from callprep_server.tokens import deadline, media, readers, recordings
 from callprep_server.tokens.meter import Meter
 from callprep_server.tokens.tokenizer import Tokenizer
 from tests.support.calls import tokens, user
 
 GEMINI, GPT = "gemini-2.5-flash", "gpt-4o"
 SECOND_OF_AUDIO, SECOND_OF_VIDEO = 32, 300
+GUESSED = [pb.GUESS_REASON_UNREADABLE_FILE]
 
 
 def charge(data, media_type, model=GEMINI, **options):
@@ -55,6 +60,7 @@ def audio(seconds, format, codec, **options):
     noise = random.Random(1).randbytes
     with av.open(out := io.BytesIO(), "w", format, options) as file:
         stream = file.add_stream(codec, rate=16_000, layout="mono")
+        stream.options = {"abr": "1", "b": "96000"} if format == "mp3" else {}
         for second in range(seconds):
             frame = av.AudioFrame("s16", "mono", 16_000)
             frame.planes[0].update(noise(32_000) if second < 3 else bytes(32_000))
@@ -144,38 +150,53 @@ def test_audio_costs_by_its_length_and_not_its_size():
 
 
 @pytest.mark.parametrize(
-    ("format", "codec", "options"),
+    ("format", "codec", "options", "guessed"),
     [
-        ("adts", "aac", {}),
-        ("mp3", "libmp3lame", {}),
-        ("flac", "flac", {}),
-        ("ogg", "libopus", {}),
-        ("webm", "libopus", {"live": "1"}),
-        ("mp4", "aac", {"movflags": "empty_moov", "frag_duration": "2000000"}),
+        ("mp3", "libmp3lame", {}, []),
+        ("flac", "flac", {}, []),
+        ("ogg", "libopus", {}, []),
+        ("mp4", "aac", {}, []),
+        ("webm", "libopus", {}, []),
+        ("adts", "aac", {}, GUESSED),
+        ("mp3", "libmp3lame", {"write_xing": "0"}, GUESSED),
+        ("webm", "libopus", {"live": "1"}, GUESSED),
     ],
 )
-def test_the_length_of_audio_is_read_from_any_common_container(format, codec, options):
+def test_the_length_of_audio_is_read_from_any_common_container(format, codec, options, guessed):
     data = audio(20, format, codec, **options)
     for media_type in ("audio/x-any", "application/octet-stream"):
-        count, guessed = charge(data, media_type)
-        assert 20 * SECOND_OF_AUDIO <= count <= 21 * SECOND_OF_AUDIO
-        assert not guessed
+        count, reasons = charge(data, media_type)
+        assert 20 * SECOND_OF_AUDIO <= count <= (26 if guessed else 21) * SECOND_OF_AUDIO
+        assert reasons == guessed
+
+
+@pytest.mark.parametrize(("format", "codec"), [("ogg", "libopus"), ("mp3", "libmp3lame")])
+def test_recordings_that_were_joined_count_in_full(format, codec):
+    count, reasons = charge(audio(4, format, codec) * 5, "audio/x-any")
+    assert (20 * SECOND_OF_AUDIO <= count <= 22 * SECOND_OF_AUDIO, reasons) == (True, GUESSED)
+
+
+@pytest.mark.parametrize("claimed", [0, 2**32 - 1])
+def test_a_wav_file_from_a_pipe_counts_what_it_holds(claimed):
+    data = audio(5, "wav", "pcm_s16le")
+    at = data.index(b"data") + 4
+    data = data[:at] + struct.pack("<I", claimed) + data[at + 4 :]
+    assert charge(data, "audio/wav") == (5 * SECOND_OF_AUDIO, [])
 
 
 @pytest.mark.parametrize(
-    ("format", "codec", "options"),
-    [
-        ("mp4", "mpeg4", {}),
-        ("mp4", "mpeg4", {"movflags": "frag_keyframe+empty_moov"}),
-        ("avi", "mpeg4", {}),
-        ("flv", "flv", {}),
-        ("mpegts", "mpeg4", {}),
-        ("webm", "libvpx", {}),
-        ("webm", "libvpx", {"live": "1"}),
-    ],
+    ("format", "codec"), [("mp4", "mpeg4"), ("mov", "mpeg4"), ("webm", "libvpx")]
 )
-def test_the_length_of_video_is_read_from_any_common_container(format, codec, options):
-    assert charge(video(200, format, codec, **options), "video/*") == (200 * SECOND_OF_VIDEO, [])
+def test_the_length_of_video_is_read_from_its_header(format, codec):
+    assert charge(video(200, format, codec), "video/*") == (200 * SECOND_OF_VIDEO, [])
+
+
+def test_a_recording_whose_header_does_not_tell_is_a_guess():
+    count, reasons = charge(video(200, "webm", "libvpx", live="1"), "video/webm")
+    assert (200 <= count / SECOND_OF_VIDEO <= 210, reasons) == (True, GUESSED)
+    in_fragments = audio(20, "mp4", "aac", frag_duration="2000000")
+    assert recordings.measure(in_fragments) is None
+    assert charge(in_fragments, "audio/mp4")[1] == GUESSED
 
 
 def test_a_clip_costs_what_it_covers():
@@ -232,10 +253,33 @@ def test_a_file_that_cannot_be_read_costs_by_its_size(media_type):
     assert large[0] == 100 * small[0] > 0
 
 
-def test_a_playlist_is_not_followed(tmp_path, monkeypatch):
-    (tmp_path / "a.mp4").write_bytes(video(5, "mp4", "mpeg4"))
-    monkeypatch.chdir(tmp_path)
-    assert readers.recording(b"ffconcat version 1.0\nfile a.mp4\nduration 5\n") is None
+def test_a_pdf_that_was_cut_short_costs_the_pages_that_are_left():
+    page, padding = family_of(GPT).costs.pdf_page, b"%" + bytes(130_000)
+    plain = pdf(2).partition(b"xref")[0]
+    packed = b"%PDF-1.5\n1 0 obj<</Type/ObjStm/Filter/FlateDecode>>stream\n"
+    packed += zlib.compress(b"<</Type/Pages>>" + b"<</Type/Page>>" * 2)
+    for data in (plain, packed):
+        assert charge(data + padding, "application/pdf", GPT) == (2 * page, GUESSED)
+
+
+def test_only_the_header_of_an_image_is_read():
+    small = image(50, 50, "GIF", disposal=2)
+    huge = small.replace(struct.pack("<HH", 50, 50), struct.pack("<HH", 45_000, 45_000))
+    assert media.image_size(small) == (50, 50)
+    tracemalloc.start()
+    size, (_, peak) = media.image_size(huge), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (size, peak < 100_000) == ((45_000, 45_000), True)
+
+
+def test_an_applications_libraries_stay_as_it_set_them(caplog):
+    charge(image(10, 10), "image/png")
+    assert Image.MAX_IMAGE_PIXELS is not None
+    damaged = pdf(2).replace(b"startxref\n", b"startxref\n1")
+    with caplog.at_level(logging.WARNING):
+        assert (readers.pdf_pages(damaged), caplog.records) == (2, [])
+        PdfReader(io.BytesIO(damaged))
+    assert caplog.records
 
 
 def test_a_count_that_is_cut_short_fails():
@@ -245,11 +289,8 @@ def test_a_count_that_is_cut_short_fails():
             tokens([user(content)], model=f"google:{GEMINI}")
 
 
-@pytest.mark.parametrize("kind", ["pdf", "aac"])
-def test_reading_stops_in_the_middle_of_a_file(kind, monkeypatch):
-    read, data = readers.recording, audio(20, "adts", "aac")
-    if kind == "pdf":
-        read, data = readers.pdf_pages, pdf(3000)
+def test_reading_stops_in_the_middle_of_a_file(monkeypatch):
+    read, data = readers.pdf_pages, pdf(3000)
     clock = iter(range(10**9))
     monkeypatch.setattr(deadline, "monotonic", clock.__next__)
     assert read(data)

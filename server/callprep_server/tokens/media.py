@@ -13,7 +13,7 @@ from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from callprep.v1 import pruning_pb2 as pb
-from callprep_server.tokens import readers
+from callprep_server.tokens import readers, recordings
 from callprep_server.tokens.costs import TokenCosts
 from callprep_server.tokens.images import Size
 
@@ -28,6 +28,7 @@ _TOKEN_BYTES = 2
 
 _MOST_TOKENS = 10_000_000  # A header can claim anything.
 _HEADER_CHARACTERS = 4096
+_FIRST_CHARACTERS = 128  # They hold the start of a data URL, and the bytes that tell a kind.
 _DATA_URL = re.compile(r"data:([^,;]*)([^,]*),", re.IGNORECASE)
 _URL_OR_ID = re.compile(r"[a-z][a-z\d+.-]{0,30}:\S|(?:file[-_]|files/)[\w-]{1,100}$", re.IGNORECASE)
 
@@ -64,7 +65,8 @@ def cost(
     if b"%PDF-" in data[:1024] and (pages := readers.pdf_pages(data)):
         return Cost(_of_pages(costs, pages))
     if data.startswith(b"%PDF-"):
-        return Cost(_of_pages(costs, ceil(len(data) / _PAGE_BYTES)), unreadable)
+        pages = readers.pdf_pages_left(data) or ceil(len(data) / _PAGE_BYTES)
+        return Cost(_of_pages(costs, pages), unreadable)
     if data.startswith(b"PK\x03\x04") and (text := readers.office_text(data)):
         return Cost(0, text=text)
     if kind == "image" and "svg" not in media_type:
@@ -75,11 +77,12 @@ def cost(
         return data.decode("utf-8-sig", "replace")
     if size := readers.image_size(data):
         return Cost(costs.image(size, detail))
-    if found := readers.recording(data):
-        seconds, has_picture = found
-        return Cost(_of_recording(costs, has_picture and kind != "audio", seconds, clip))
+    is_raw = "pcm" in media_type or "l16" in media_type  # Its samples may look like any header.
+    if found := (not is_raw or data.startswith(b"RIFF")) and recordings.measure(data):
+        tokens = _of_recording(costs, found.has_picture and kind != "audio", found.seconds, clip)
+        return Cost(tokens, unreadable) if found.is_estimate else Cost(tokens)
     if kind in ("audio", "video"):
-        is_dense = kind == "video" or "pcm" in media_type or "l16" in media_type
+        is_dense = kind == "video" or is_raw
         seconds = len(data) / (_VIDEO_OR_PCM_SECOND_BYTES if is_dense else _AUDIO_SECOND_BYTES)
         return Cost(_of_recording(costs, kind == "video", seconds, clip), unreadable)
     if "pdf" in media_type:
@@ -94,6 +97,18 @@ def image_size(source: str | bytes) -> Size:
         return size
     data = _bytes_of(source)
     return readers.image_size(data) if data else None
+
+
+def image_kind(source: str | bytes) -> str:
+    """What an inline image is by its first bytes, such as `jpeg`. Empty if that is not known."""
+    return readers.image_kind(_bytes_of(source[:_FIRST_CHARACTERS]) or b"")
+
+
+def pdf_pages(source: str | bytes) -> int:
+    """The pages of an inline PDF. 0: it is something else, or cannot be read."""
+    if not (_bytes_of(source[:_FIRST_CHARACTERS]) or b"").startswith(b"%PDF-"):
+        return 0
+    return readers.pdf_pages(_bytes_of(source) or b"") or 0
 
 
 def _bytes_of(source: str | bytes) -> bytes | None:

@@ -1,7 +1,8 @@
-"""Measure a file: an image's size, a PDF's pages, a recording's length, an Office file's text.
+"""Measure a file: an image's size, a PDF's pages, an Office file's text.
 
 Each reader returns None for a file that is not of its kind or is damaged, and raises
-`deadline.Passed` once the call's time is up. None opens anything but the bytes that it is given.
+`deadline.Passed` once the call's time is up. None opens anything but the bytes that it is given,
+decodes a pixel or a sample, or changes how a library behaves for the rest of the process.
 """
 
 import functools
@@ -9,22 +10,25 @@ import html
 import importlib
 import logging
 import re
+import sys
+import zlib
 from collections.abc import Callable
+from contextvars import ContextVar
 from io import BufferedReader, BytesIO
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 from zipfile import ZipFile
 
 from callprep_server.tokens import deadline
 
 _T = TypeVar("_T")
 
-# FFmpeg is given no playlist format, no protocol and no decoder but AAC's, whose frames it cannot
-# time without it.
-_FFMPEG_OPTIONS = {
-    "format_whitelist": "aac,aiff,amr,asf,avi,caf,flac,flv,matroska,mov,mp3,mpeg,mpegts,ogg,wav",
-    "protocol_whitelist": "none",
-    "codec_whitelist": "aac",
-}
+_IMAGE_KINDS = re.compile(
+    rb"(?P<png>\x89PNG\r\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)"
+    rb"|(?P<bmp>BM....\0\0\0\0)",
+    re.DOTALL,
+)
+_PDF_PAGE = re.compile(rb"/Type\s{0,9}/Page\b")
+_PDF_OBJECT_STREAM = re.compile(rb"/ObjStm\b.{0,300}?stream\r?\n", re.DOTALL)
 _OFFICE_TEXT = re.compile(
     r"(?:word/(?:document|header|footer|footnotes|endnotes|comments)"
     r"|xl/worksheets/sheet|ppt/slides/slide|ppt/notesSlides/notesSlide|content)\d*\.xml"
@@ -36,13 +40,12 @@ _END_OF_CELL_OR_LINE = re.compile(r"</(?:c|row|[wa]:p|text:[ph])>")
 _MOST_GROWTH = 100  # Of an Office file when it is unpacked.
 _MOST_UNPACKED = 64 * 1024 * 1024
 
-# Its warnings quote the file.
-logging.getLogger("pypdf").setLevel(logging.CRITICAL + 1)
+_IS_READING = ContextVar("is_reading", default=False)
 
 
 def load() -> None:
-    """Import the common readers now. FFmpeg is large, and waits for the first recording."""
-    for name in ("PIL.Image", "pypdf"):
+    """Import the readers now."""
+    for name in ("imagesize", "pypdf", "tinytag"):
         importlib.import_module(name)
 
 
@@ -54,9 +57,17 @@ class _TimedBytes(BytesIO):
         return super().readinto(buffer)
 
 
-def _reader(read: Callable[[bytes], _T | None]) -> Callable[[bytes], _T | None]:
+def timed_file(data: bytes) -> BinaryIO:
+    """A file whose reads fail once the call's time is up."""
+    return BufferedReader(_TimedBytes(data))
+
+
+def reader(read: Callable[[bytes], _T | None]) -> Callable[[bytes], _T | None]:
+    """Make a function return None for a file that it fails on."""
+
     @functools.wraps(read)
     def attempt(data: bytes) -> _T | None:
+        token = _IS_READING.set(True)
         try:
             return read(data) or None
         except ImportError:
@@ -64,50 +75,61 @@ def _reader(read: Callable[[bytes], _T | None]) -> Callable[[bytes], _T | None]:
         except Exception:  # The libraries raise all kinds for a damaged file.
             return None
         finally:
+            _IS_READING.reset(token)
             deadline.check()  # A library may have taken the deadline for damage.
 
     return attempt
 
 
-@_reader
+def image_kind(data: bytes) -> str:
+    """The subtype of an image's media type, such as `png`, from its first bytes. Or nothing."""
+    found = _IMAGE_KINDS.match(data)
+    return (found.lastgroup or "") if found else ""
+
+
+@reader
 def image_size(data: bytes) -> tuple[int, int] | None:
-    """Width and height, in pixels."""
-    from PIL import Image
+    """Width and height in pixels, as the header gives them."""
+    import imagesize
 
-    Image.MAX_IMAGE_PIXELS = None  # No pixel is decoded.
-    formats = ("PNG", "JPEG", "GIF", "WEBP", "BMP")
-    width, height = Image.open(BufferedReader(_TimedBytes(data)), formats=formats).size
-    return (width, height) if width and height else None
+    if not image_kind(data):
+        return None
+    width, height = imagesize.get(timed_file(data), exif_rotation=False)
+    return (width, height) if min(width, height) > 0 else None
 
 
-@_reader
+@reader
 def pdf_pages(data: bytes) -> int:
     """The number of pages, also of an encrypted file that opens with no password."""
     from pypdf import PdfReader
 
-    catalog: Any = PdfReader(BufferedReader(_TimedBytes(data))).root_object
+    _withhold_pypdf_warnings()
+    catalog: Any = PdfReader(timed_file(data)).root_object
     return max(int(catalog["/Pages"]["/Count"]), 0)
 
 
-@_reader
-def recording(data: bytes) -> tuple[float, bool] | None:
-    """The seconds of audio or video, and whether there is a picture."""
-    import av
-
-    with av.open(BytesIO(data), "r", options=_FFMPEG_OPTIONS, metadata_errors="ignore") as file:
-        seconds = (file.duration or 0) / av.time_base
-        # A browser's recording states no length, and that of raw AAC is guessed from its start.
-        if seconds <= 0 or file.format.name == "aac":
-            seconds, start = 0, (file.start_time or 0) / av.time_base
-            for packet in file.demux():
-                deadline.check()
-                if packet.pts is not None and (unit := packet.time_base):
-                    end = (packet.pts + (packet.duration or 0)) * unit.numerator / unit.denominator
-                    seconds = max(seconds, end - start)
-        return (seconds, bool(file.streams.video)) if seconds else None
+@functools.cache
+def _withhold_pypdf_warnings() -> None:
+    """They quote the file. Those about an application's own files are left alone."""
+    for name in list(sys.modules):
+        if name.partition(".")[0] == "pypdf":
+            logging.getLogger(name).addFilter(lambda _: not _IS_READING.get())
 
 
-@_reader
+@reader
+def pdf_pages_left(data: bytes) -> int:
+    """The pages that can be found in a PDF whose index is lost, as when it has been cut short."""
+    pages, room = len(_PDF_PAGE.findall(data)), min(_MOST_GROWTH * len(data), _MOST_UNPACKED)
+    for packed in _PDF_OBJECT_STREAM.split(data)[1:]:
+        deadline.check()
+        objects = zlib.decompressobj().decompress(packed, room + 1)
+        if (room := room - len(objects)) < 0:
+            raise ValueError("it unpacks to too much")
+        pages += len(_PDF_PAGE.findall(objects))
+    return pages
+
+
+@reader
 def office_text(data: bytes) -> str | None:
     """The text of a Word, Excel, PowerPoint or OpenDocument file."""
     room = min(_MOST_GROWTH * len(data), _MOST_UNPACKED)
