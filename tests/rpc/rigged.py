@@ -12,7 +12,7 @@ import warnings
 from pathlib import Path
 
 from callprep_server.cli import main
-from callprep_server.runtime import worker
+from callprep_server.runtime import http, worker
 from callprep_server.service import Answer, Service
 from callprep_server.tokens import deadline
 
@@ -56,6 +56,7 @@ class RiggedService(Service):
 
 # A spawned worker imports this file again, so it is rigged too.
 worker.Service = RiggedService
+http.SEND_SECONDS = 2
 
 if __name__ == "__main__":
     sys.exit(main())

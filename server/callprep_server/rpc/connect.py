@@ -1,18 +1,19 @@
 """The unary RPCs over HTTP, by the Connect protocol: https://connectrpc.com/docs/protocol.
 
 A request goes through the same `Shell` as a gRPC call, so tokens, limits, scheduling, metrics and
-draining are written once. Its body is not read until it has been admitted.
+draining are written once. Its body is neither read nor inflated until it has been admitted.
 """
 
 import asyncio
 import base64
 import re
-from collections.abc import Callable
+import zlib
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from time import monotonic
 from typing import Any
 
-from aiohttp import web
+from aiohttp import HttpVersion11, web
 from google.protobuf import json_format
 from grpc import StatusCode
 
@@ -33,6 +34,8 @@ from callprep_server.rpc.statuses import CODES, status_of
 from callprep_server.service import Service
 
 _JSON, _PROTOBUF = "application/json", "application/proto"
+_ENCODINGS = ("identity", "gzip", "deflate")
+_INFLATED_AT_ONCE = 256 * 1024  # Bytes: about a millisecond of the event loop.
 _CORS_HEADERS = (
     "authorization, connect-protocol-version, connect-timeout-ms, content-encoding, content-type, "
     "baggage, traceparent, tracestate, x-user-agent"
@@ -54,7 +57,7 @@ _HTTP_STATUSES = {
 class _Call:
     """An HTTP request, as the shell expects a call. Its status is made from its outcome."""
 
-    def __init__(self, request: web.Request) -> None:
+    def __init__(self, request: web.BaseRequest) -> None:
         self._request = request
         self._reading: asyncio.Timeout | None = None
         timeout = request.headers.get("Connect-Timeout-Ms", "")
@@ -72,16 +75,19 @@ class _Call:
         """The body, or None if the read is aborted."""
         if self._bad_timeout:
             raise invalid("connect-timeout-ms", "must be a whole number of up to 10 digits")
-        _check_size(self._request.content_length or 0)
+        request = self._request
+        _check_size(request.content_length or 0)
+        _ask_for_body(request)
+        body: AsyncIterator[bytes] = request.content.iter_any()
         chunks, size = [], 0
         try:
             async with asyncio.timeout(None) as self._reading:
-                async for chunk in self._request.content.iter_any():
+                async for chunk in body if _encoding(request) == "identity" else _inflated(body):
                     _check_size(size := size + len(chunk))
                     chunks.append(chunk)
         except TimeoutError:
             return None
-        except web.RequestPayloadError:
+        except (web.RequestPayloadError, zlib.error):
             problem = "request: the body is cut short, or not in its content-encoding"
             raise Refusal("MALFORMED", problem, field="request") from None
         finally:
@@ -124,7 +130,7 @@ class Endpoints:
             handlers = {t: shell.unary(partial(attempt, w), record) for t, w in works.items()}
             self._methods[f"/{SERVICE_NAME}/{name}"] = record, handlers
 
-    async def answer(self, request: web.Request) -> web.Response:
+    async def answer(self, request: web.BaseRequest) -> web.Response:
         origin = request.headers.get("Origin")
         try:
             self._origins.check(origin, request.headers.get("Host"))
@@ -137,7 +143,7 @@ class Endpoints:
             response.headers.update({"Access-Control-Allow-Origin": origin, "Vary": "Origin"})
         return response
 
-    async def _route(self, request: web.Request) -> web.Response:
+    async def _route(self, request: web.BaseRequest) -> web.Response:
         if request.path == "/healthz":
             if self._draining.is_set():
                 return web.Response(status=503, text="NOT_SERVING\n")
@@ -157,10 +163,14 @@ class Endpoints:
             response = _error(StatusCode.INVALID_ARGUMENT, problem, status=415)
             response.headers["Accept-Post"] = f"{_JSON}, {_PROTOBUF}"
             return response
+        if _encoding(request) not in _ENCODINGS:
+            response = _error(StatusCode.UNIMPLEMENTED, "send `content-encoding: gzip`, or none")
+            response.headers["Accept-Encoding"] = "gzip"
+            return response
         return await _call(handle, request)
 
 
-async def _call(handle: Unary, request: web.Request) -> web.Response:
+async def _call(handle: Unary, request: web.BaseRequest) -> web.Response:
     call = _Call(request)
     try:
         async with asyncio.timeout(call.time_remaining()):
@@ -172,11 +182,37 @@ async def _call(handle: Unary, request: web.Request) -> web.Response:
     return web.Response(body=outcome.payload, content_type=request.content_type)
 
 
+def _encoding(request: web.BaseRequest) -> str:
+    return request.headers.get("Content-Encoding", "").lower() or "identity"
+
+
+def _ask_for_body(request: web.BaseRequest) -> None:
+    """A caller such as curl holds a large body back until it is told to go on."""
+    expects = request.headers.get("Expect", "").lower() == "100-continue"
+    if expects and request.version == HttpVersion11 and request.transport:
+        request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+
+async def _inflated(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """Inflate in small steps, so that other calls go on and the reader can stop at its limit."""
+    inflater, size = zlib.decompressobj(32 + zlib.MAX_WBITS), 0  # It takes either header.
+    async for chunk in chunks:
+        _check_size(size := size + len(chunk))
+        while piece := inflater.decompress(chunk, _INFLATED_AT_ONCE):
+            yield piece
+            chunk = inflater.unconsumed_tail
+            await asyncio.sleep(0)
+        if inflater.unused_data:
+            raise zlib.error("there is more after its end")
+    if not inflater.eof:
+        raise zlib.error("it has no end")
+
+
 def _check_size(size: int) -> None:
     limits.check("bytes in a request", size, limits.MAX_REQUEST_BYTES)
 
 
-def _preflight(request: web.Request) -> web.Response:
+def _preflight(request: web.BaseRequest) -> web.Response:
     headers = {
         "Access-Control-Allow-Methods": "POST",
         "Access-Control-Allow-Headers": _CORS_HEADERS,

@@ -6,39 +6,72 @@ import logging
 import socket
 from collections.abc import Awaitable, Callable
 from time import monotonic
-from weakref import WeakKeyDictionary
+from typing import cast
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from callprep_server.rpc.credentials import Certificates
 from callprep_server.runtime.ports import blaming
+from callprep_server.runtime.scheduling import Scheduler
 from callprep_server.runtime.settings import Address, Settings
+
+_SENT_AT_ONCE = 256 * 1024  # Bytes of an answer.
+SEND_SECONDS = 10.0  # A caller that takes longer over that many bytes is cut off.
+_LOOK_SECONDS = 0.05
+
+
+class _Connection(web.RequestHandler):
+    """aiohttp's connection, which also answers a caller that has closed its sending side."""
+
+    opened = 0.0  # When its first request came.
+    answering: web.BaseRequest | None = None
+
+    def eof_received(self) -> bool:  # type: ignore[override]
+        stays_open = bool(self.transport and not self.transport.get_extra_info("sslcontext"))
+        if stays_open:
+            self._close_when_idle(was_idle=False)
+        return stays_open
+
+    def _close_when_idle(self, was_idle: bool) -> None:
+        """It looks twice, since a request that has just arrived has not reached its handler."""
+        is_idle = not (self.answering and self.answering.content.is_eof())
+        if self.transport and is_idle and was_idle:
+            self.transport.close()
+        elif self.transport:
+            asyncio.get_running_loop().call_later(_LOOK_SECONDS, self._close_when_idle, is_idle)
+
+
+class _Listener(web.Server):
+    keepalive_timeout: float
+
+    def __call__(self) -> _Connection:
+        return _Connection(
+            self,
+            loop=asyncio.get_running_loop(),
+            access_log=None,  # type: ignore[arg-type]
+            auto_decompress=False,  # It would inflate a stranger's body too, and to any size.
+            keepalive_timeout=self.keepalive_timeout,
+        )
 
 
 class HttpServer:
     def __init__(
         self,
-        answer: Callable[[web.Request], Awaitable[web.Response]],
+        answer: Callable[[web.BaseRequest], Awaitable[web.Response]],
         settings: Settings,
         draining: asyncio.Event,
+        scheduler: Scheduler,
     ) -> None:
         self._answer = answer
         self._settings = settings
         self._draining = draining
-        # When each connection's first request came, by the task that serves the connection.
-        self._opened: WeakKeyDictionary[asyncio.Task[None], float] = WeakKeyDictionary()
+        self._scheduler = scheduler
         self._calls = 0
-        application = web.Application()
-        application.router.add_route("*", "/{path:.*}", self._handle)
         logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
-        self._runner = web.AppRunner(
-            application,
-            access_log=None,
-            handler_cancellation=True,
-            keepalive_timeout=settings.connection_age,
-            shutdown_timeout=0.1,
-        )
+        listener = _Listener(self._handle, handler_cancellation=True)
+        listener.keepalive_timeout = settings.connection_age
+        self._runner = web.ServerRunner(listener, shutdown_timeout=0.1)
 
     async def start(self, address: Address, certificates: Certificates | None) -> None:
         await self._runner.setup()
@@ -65,19 +98,43 @@ class HttpServer:
             await asyncio.sleep(0.02)
         await self._runner.cleanup()
 
-    async def _handle(self, request: web.Request) -> web.Response:
-        opened = self._opened.setdefault(request.task, monotonic())
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        connection = cast(_Connection, request.protocol)
+        connection.opened, connection.answering = connection.opened or monotonic(), request
         self._calls += 1
         try:
-            response = await self._answer(request)
-            if self._draining.is_set() or monotonic() - opened > self._settings.connection_age:
+            answer = await self._answer(request)
+            body = answer.body if isinstance(answer.body, bytes) else b""
+            is_large = len(body) > _SENT_AT_ONCE
+            response = web.StreamResponse(headers=answer.headers) if is_large else answer
+            age = monotonic() - connection.opened
+            if self._draining.is_set() or age > self._settings.connection_age:
                 response.force_close()
             with contextlib.suppress(ConnectionError):
+                if is_large:
+                    await self._send_in_pieces(request, response, body)
                 await response.prepare(request)
                 await response.write_eof()
         finally:
             self._calls -= 1
+            connection.answering = None
         return response
+
+    async def _send_in_pieces(
+        self, request: web.BaseRequest, response: web.StreamResponse, body: bytes
+    ) -> None:
+        """The body counts as in flight until the caller has taken it, or is cut off."""
+        response.content_length = len(body)
+        with self._scheduler.holding(len(body)):
+            await response.prepare(request)
+            try:
+                for start in range(0, len(body), _SENT_AT_ONCE):
+                    async with asyncio.timeout(SEND_SECONDS):
+                        await response.write(body[start : start + _SENT_AT_ONCE])
+            except TimeoutError:
+                if request.transport:
+                    request.transport.abort()
+                raise ConnectionResetError from None
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:

@@ -6,7 +6,9 @@ Only the event loop touches the counts, so they need no lock.
 """
 
 import asyncio
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from time import monotonic, thread_time
 
 from callprep_server.errors import Refusal
@@ -89,6 +91,15 @@ class Scheduler:
             else:
                 loop = asyncio.get_running_loop()
                 job.add_done_callback(lambda _: loop.call_soon_threadsafe(self._release, size))
+
+    @contextmanager
+    def holding(self, size: int) -> Iterator[None]:
+        """Count bytes as in flight that are held for a caller, such as an unsent answer."""
+        self.in_flight += size
+        try:
+            yield
+        finally:
+            self._release(size)
 
     def _release(self, size: int) -> None:
         self.in_flight -= size

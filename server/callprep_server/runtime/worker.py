@@ -141,7 +141,7 @@ class _Worker:
         any_host = address.path or settings.tls_cert or settings.token_file or settings.insecure
         origins = Origins(settings.http_origins, any_host=bool(any_host))
         endpoints = Endpoints(service, self._shell, recorder, origins, draining)
-        server = HttpServer(endpoints.answer, settings, draining)
+        server = HttpServer(endpoints.answer, settings, draining, self._scheduler)
         await server.start(address, self._files.certificates)
         return server
 
