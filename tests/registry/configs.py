@@ -20,7 +20,7 @@ def registry_of(config):
     if isinstance(config, dict):
         config = json.dumps(config, indent=1)
     source = dedent(config).lstrip("\n").encode() if isinstance(config, str) else config
-    return load(Path("models.yaml"), lambda path: source)
+    return load(Path("models.yaml"), lambda path, limit: source)
 
 
 def problems_of(config):

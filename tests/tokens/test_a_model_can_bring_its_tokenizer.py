@@ -1,10 +1,13 @@
 import codecs
 import json
+import pickle
 import sys
 
 import pytest
 
 from callprep.v1 import pruning_pb2 as pb
+from callprep_server.registry import ConfigError
+from callprep_server.registry.config.reloading import Reloader
 from callprep_server.tokens import deadline, tokenizer_files
 from tests.support.calls import CHAT, send, user
 from tests.tokens.services import service_with
@@ -45,27 +48,51 @@ def test_text_is_counted_with_the_file_and_called_exact(path):
 
 def test_a_text_is_neither_cut_nor_padded(path):
     texts = ["rye", "", "pumpernickel " * 60_000]
-    assert tokenizer_files.load(path).count(texts) == [1, 0, 60_000]
+    assert tokenizer_files.load(path.read_bytes()).count(texts) == [1, 0, 60_000]
 
 
 def test_a_file_with_a_byte_order_mark_loads(path):
     path.write_bytes(codecs.BOM_UTF8 + json.dumps(WORDS, indent=1).replace("\n", "\r\n").encode())
-    assert tokenizer_files.load(path).count(["rye bread"]) == [2]
+    assert tokenizer_files.load(path.read_bytes()).count(["rye bread"]) == [2]
 
 
 def test_counting_stops_at_the_deadline(path):
-    loaded = tokenizer_files.load(path)
+    loaded = tokenizer_files.load(path.read_bytes())
     with deadline.after(0), pytest.raises(deadline.Passed):
         loaded.count(["rye"])
 
 
 def test_a_file_that_cannot_be_used_says_why(path, monkeypatch):
-    with pytest.raises(ValueError, match="No such file"):
-        tokenizer_files.load(path.with_name("other.json"))
+    with pytest.raises(ConfigError, match="No such file"):
+        service_with(path.parent, own={"model": "openai:our-own", "tokenizer": "other.json"})
     for content in (b'{"model_max_length": 8}', b"\x0a\xff\x00", b""):
         path.write_bytes(content)
         with pytest.raises(ValueError, match="is not a Hugging Face tokenizer"):
-            tokenizer_files.load(path)
+            tokenizer_files.load(path.read_bytes())
     monkeypatch.setitem(sys.modules, "tokenizers", None)
     with pytest.raises(ValueError, match="`tokenizers` extra"):
-        tokenizer_files.load(path)
+        tokenizer_files.load(path.read_bytes())
+
+
+def test_the_file_is_followed_like_the_config(path):
+    config, later = path.with_name("models.json"), path.with_name("later.json")
+    config.write_text('{"providers": {}}')
+    reloader = Reloader(config)
+
+    def count(reloader):
+        return reloader.current().tokenizers[later.name].count(["rye-bread"])
+
+    config.write_text(json.dumps({"models": {"openai:our-own": {"tokenizer": later.name}}}))
+    reloader.poll()
+    assert (reloader.failures, reloader.current().tokenizers) == (1, {})
+    path.rename(later)
+    reloader.poll()
+    assert count(reloader) == [1]
+    reloader.poll()
+    later.write_text(json.dumps(WORDS | {"pre_tokenizer": {"type": "Whitespace"}}))
+    reloader.poll()
+    assert count(reloader) == [3]
+    later.write_text("{")
+    reloader.poll()
+    in_a_new_worker = pickle.loads(pickle.dumps(reloader))
+    assert (reloader.failures, count(reloader), count(in_a_new_worker)) == (2, [3], [3])

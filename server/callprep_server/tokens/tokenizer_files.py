@@ -6,7 +6,6 @@ A file is read when the config is loaded and never during a call, so one registr
 import re
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
-from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -58,15 +57,11 @@ def _pieces(text: str) -> Iterator[str]:
 _loaded: WeakValueDictionary[str, TokenizerFile] = WeakValueDictionary()
 
 
-def load(path: Path | str) -> TokenizerFile:
-    """Read the file, or raise a `ValueError` that says what to do.
+def load(content: bytes) -> TokenizerFile:
+    """Parse a file, or raise a `ValueError` that says what to do.
 
     Files with the same content give the same object, so a reload parses only what has changed.
     """
-    try:
-        content = Path(path).read_bytes()
-    except OSError as error:
-        raise ValueError(f"cannot read {path}: {error.strerror}") from None
     digest = sha256(content).hexdigest()
     if found := _loaded.get(digest):
         return found
@@ -78,7 +73,7 @@ def load(path: Path | str) -> TokenizerFile:
         ) from None
     except Exception:  # The library raises nothing more specific, and its text quotes the file.
         raise ValueError(
-            f"{path} is not a Hugging Face tokenizer; name the model's tokenizer.json itself, not "
+            "it is not a Hugging Face tokenizer; name the model's tokenizer.json itself, not "
             "its tokenizer_config.json, its tokenizer.model or a Git LFS pointer"
         ) from None
     return found

@@ -18,10 +18,13 @@ from callprep_server.tokens import tokenizer_files
 from callprep_server.tokens.tokenizer_files import TokenizerFile
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
+MAX_TOKENIZER_BYTES = 128 * 1024 * 1024
 MAX_LISTED = 10_000
 
 Content = bytes | str
 """A file's bytes, or why it cannot be read."""
+Read = Callable[[Path, int], Content]
+"""Gives the content of a file that may have so many bytes."""
 
 
 class ConfigError(Exception):
@@ -35,17 +38,17 @@ class ConfigError(Exception):
         return "\n".join(self.problems)
 
 
-def read(path: Path) -> Content:
+def read(path: Path, limit: int = MAX_FILE_BYTES) -> Content:
     """What a file holds now."""
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
+            content = file.read(limit + 1)
     except (OSError, ValueError) as error:
         return getattr(error, "strerror", None) or "not a path"
-    return content if len(content) <= MAX_FILE_BYTES else f"more than {MAX_FILE_BYTES:,} bytes"
+    return content if len(content) <= limit else f"more than {limit:,} bytes"
 
 
-def load(path: Path | None, read: Callable[[Path], Content] = read) -> Registry:
+def load(path: Path | None, read: Read = read) -> Registry:
     """The registry of a config file, or with no file that of the built-in providers."""
     if path is None:
         return _link({}, Catalog(), {}, []).registry
@@ -55,7 +58,7 @@ def load(path: Path | None, read: Callable[[Path], Content] = read) -> Registry:
     )
 
     file = printable(str(path))
-    source = read(path)
+    source = read(path, MAX_FILE_BYTES)
     if isinstance(source, str):
         raise ConfigError([f"{file}: cannot be read: {source}"])
     try:
@@ -78,11 +81,12 @@ def load(path: Path | None, read: Callable[[Path], Content] = read) -> Registry:
     catalog = Catalog()
     if name := config.get("catalog"):
         try:
-            catalog = _newer_catalog(read(path.parent / name))
+            catalog = Catalog(_bytes(read(path.parent / name, MAX_FILE_BYTES)))
         except ValueError as error:
             reason = printable(clip(str(error), 300))
             problems.append((("catalog",), f"names {quoted(name)}, which is no use: {reason}"))
-    references = _link(config, catalog, _tokenizers(config, path.parent, problems), problems)
+    tokenizers = _tokenizers(config, path.parent, read, problems)
+    references = _link(config, catalog, tokenizers, problems)
     if problems or document.problems:
         raise ConfigError(report(problems, *document.problems))
     references.registry.warnings += report(references.warnings, label="warning: ")
@@ -93,14 +97,14 @@ def _subject(at: Where) -> str:
     return dotted(at[1:] if len(at) > 1 and at[0] == "providers" else at)
 
 
-def _newer_catalog(content: Content) -> Catalog:
+def _bytes(content: Content) -> bytes:
     if isinstance(content, str):
         raise ValueError(content)
-    return Catalog(content)
+    return content
 
 
 def _tokenizers(
-    config: dict[str, Any], folder: Path, problems: Problems
+    config: dict[str, Any], folder: Path, read: Read, problems: Problems
 ) -> dict[str, TokenizerFile]:
     """Each tokenizer file that the config names, by that name."""
     tables: dict[Where, Any] = {("models",): config.get("models")}
@@ -111,10 +115,12 @@ def _tokenizers(
         for key, entry in (table or {}).items():
             if (name := (entry or {}).get("tokenizer")) and name not in loaded:
                 try:
-                    loaded[name] = tokenizer_files.load(folder / name)
+                    content = read(folder / name, MAX_TOKENIZER_BYTES)
+                    loaded[name] = tokenizer_files.load(_bytes(content))
                 except ValueError as error:
                     reason = printable(clip(str(error), 400))
-                    problems.append(((*where, key, "tokenizer"), f"is no use: {reason}"))
+                    problem = f"names {quoted(name)}, which is no use: {reason}"
+                    problems.append(((*where, key, "tokenizer"), problem))
     return loaded
 
 
