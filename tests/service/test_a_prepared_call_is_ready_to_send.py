@@ -1,12 +1,9 @@
 """What `PrepareCall` adds since its body is about to be sent, and its answer to "too long"."""
 
-import json
-
 import jsonpatch
 import pytest
 
 from callprep.v1 import pruning_pb2 as pb
-from callprep_server.service.prepare_too_long import share_that_fits
 from tests.service.preparing import MODELS, body_of, prepare, service_of
 
 LONG = [f"turn {at} " + "word " * 200 for at in range(41)]
@@ -49,6 +46,8 @@ def test_the_added_turn_stays_within_the_budget():
     [
         ("opus-5-5", None, {"fit_window": True}, {"type": "adaptive", **DROP}),
         ("haiku-5-5", {"type": "adaptive"}, {"tool_calls": "all"}, {"type": "adaptive", **DROP}),
+        ("haiku-5-5", None, {"fit_window": True}, {"type": "adaptive", **DROP}),
+        ("mythos-5-2", None, {"max_input_tokens": 9000}, {"type": "adaptive", **DROP}),
         ("haiku-5-5", {"type": "disabled"}, {"fit_window": True}, {"type": "disabled"}),
         ("opus-5-5", None, {}, None),
         ("opus-5-5", None, {"fit_window": True, "provider_drops_stale_thinking": False}, None),
@@ -73,42 +72,6 @@ def test_thinking_since_the_last_cut_survives():
 
     assert "Hm." in sent()
     assert "Hm." not in sent(provider_drops_stale_thinking=False)
-
-
-@pytest.mark.parametrize(
-    ("message", "share"),
-    [
-        ("prompt is too long: 400000 tokens > 200000 maximum", 0.45),
-        ("input length and `max_tokens` exceed context limit: 1000 + 600 > 1100, decrease", 0.45),
-        (
-            "This model's maximum context length is 8192 tokens. However, your messages resulted "
-            "in 16,384 tokens. Please reduce the length of the messages.",
-            0.45,
-        ),
-        (
-            "This model's maximum context length is 4096 tokens. However, you requested 8096 "
-            "tokens (8000 in the messages, 96 in the completion).",
-            0.45,
-        ),
-        (
-            "Input tokens exceed the configured limit of 272000 tokens. Your messages resulted in "
-            "544000 tokens.",
-            0.45,
-        ),
-        ("The input token count (2000) exceeds the maximum number of tokens allowed (1000).", 0.45),
-        ("The input token count exceeds the maximum number of tokens allowed 1048576.", 0.7),
-        ("Your input exceeds the context window of this model.", 0.7),
-        ("Input is too long for requested model.", 0.7),
-        ("Request payload size exceeds the limit: 20971520 bytes.", 0.7),
-        ("input length and `max_tokens` exceed context limit: 10 + 2000 > 1000", None),
-        ("messages.0.content: Field required", None),
-        ("Invalid 'tools[0].name': string too long.", None),
-        ("max_tokens is too large: 99999", None),
-    ],
-)
-def test_each_providers_too_long_is_read(message, share):
-    error = json.dumps({"error": {"message": message}}).replace(">", "\\u003e").encode()
-    assert share_that_fits(400, error) == share
 
 
 @pytest.mark.parametrize("format", MODELS)

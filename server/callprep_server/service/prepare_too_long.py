@@ -4,46 +4,51 @@ The error may quote the request, so nothing of it leaves this module but a numbe
 """
 
 import re
+from functools import cache
+
+from callprep_server.providers import too_long
 
 _BYTES_READ = 65_536
 _PAYLOAD_TOO_LARGE = 413
+_OTHER_STATUSES = (401, 402, 403, 404, 408, 429)
 _SHARE_WITHOUT_FIGURES = 0.7
 _MARGIN = 0.9  # There is only one more try, and our counts are not the provider's.
-
-_TOO_LONG = re.compile(
-    r"context[_ ](length|window|size|limit)|request_too_large|entity too large"
-    r"|(prompt|input|request|payload)s? (is |are |was )?too (long|large)"
-    r"|too many (input |total text )?(tokens|bytes)"
-    r"|input token count.{0,40} exceeds|input tokens exceed|payload size exceeds"
-    r"|maximum prompt length|reduce the length|exceeded model token limit"
-)
-# Each names the tokens that were sent, the limit and perhaps the output that shares the limit.
-_FIGURES = tuple(
-    re.compile(re.sub(r"<(\w+)>", r"(?P<\1>\\d{1,12})", pattern))
-    for pattern in (
-        r"<sent> \+ <output> > <limit>",
-        r"<sent> tokens > <limit>",
-        r"length is <limit> tokens.{0,80}?\(<sent> (?:in|of)\b.{0,80}?\b<output> (?:in|for) the "
-        r"(?:completion|output)",
-        r"(?:length is|limit of) <limit>\b.{0,80}?(?:resulted in|requested|contains|has) "
-        r"(?:about )?<sent>",
-        r"count \(<sent>\) exceeds.{0,60}?\(<limit>\)",
-    )
-)
+_ESCAPES = {"\\u003e": ">", "\\u003c": "<", "\\u0027": "'", "\\u0060": "`"}
 
 
-def share_that_fits(status: int, error: bytes) -> float | None:
-    """What share of the request's tokens to send now, or None if its length was not the fault."""
-    text = error[:_BYTES_READ].decode(errors="replace").lower().replace("\\u003e", ">")
-    if status != _PAYLOAD_TOO_LARGE and not _TOO_LONG.search(text):
+def share_that_fits(status: int, error: bytes, tokens: int = 0) -> float | None:
+    """What share of the request's tokens to send now, or None if its length was not the fault.
+
+    `tokens` is our own count of the request. It stands in where the error gives only a limit.
+    """
+    text = _plain(error)
+    if status in _OTHER_STATUSES or _first(too_long.OTHER_FAULTS, text):
         return None
-    text = re.sub(r"(?<=\d),(?=\d{3})", "", text)
-    for pattern in _FIGURES:
-        if found := pattern.search(text):
-            figures = {name: int(value) for name, value in found.groupdict().items()}
-            room = figures["limit"] - figures.get("output", 0)
-            if room <= 0:
-                return None  # The output alone is too much, so no cut would help.
-            if room < figures["sent"]:
-                return _MARGIN * room / figures["sent"]
-    return _SHARE_WITHOUT_FIGURES
+    if not (found := _first(too_long.WITH_FIGURES, text)):
+        is_too_long = status == _PAYLOAD_TOO_LARGE or _first(too_long.WITHOUT_FIGURES, text)
+        return _SHARE_WITHOUT_FIGURES if is_too_long else None
+    figures = {name: int(value) for name, value in found.groupdict().items()}
+    output = figures.get("output", 0)
+    if (room := figures["limit"] - output) <= 0:
+        return None  # The output alone is too much, so no cut would help.
+    sent = figures["total"] - output if "total" in figures else figures.get("sent", 0)
+    if sent >= room:
+        return _MARGIN * room / sent
+    return min(_SHARE_WITHOUT_FIGURES, _MARGIN * room / max(tokens, figures.get("at_least", 0), 1))
+
+
+def _plain(error: bytes) -> str:
+    text = error[:_BYTES_READ].decode(errors="replace").lower()
+    for escape, character in _ESCAPES.items():
+        text = text.replace(escape, character)
+    return re.sub(r"(?<=\d)(?:,(?=\d{3})|\.0\b)", "", text)
+
+
+def _first(patterns: tuple[str, ...], text: str) -> re.Match[str] | None:
+    return next(filter(None, (each.search(text) for each in _compiled(patterns))), None)
+
+
+@cache
+def _compiled(patterns: tuple[str, ...]) -> list[re.Pattern[str]]:
+    number = r"(?<!\\d)(?P<\1>\\d{1,12})"
+    return [re.compile(re.sub(r"<(\w+)>", number, each)) for each in patterns]
