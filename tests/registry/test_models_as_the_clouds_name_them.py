@@ -158,7 +158,7 @@ def test_a_tokenizer_is_found_beside_the_config_and_is_part_of_the_revision(tmp_
 
     config = tmp_path / "models.yaml"
     config.write_text("models: {'ollama:m': {tokenizer: tokenizer.json}}")
-    with pytest.raises(ConfigError, match=r"models\.yaml:1: .*tokenizer is no use: cannot read"):
+    with pytest.raises(ConfigError, match=r"models\.yaml:1: .*is no use: No such file"):
         load(config)
     revisions = set()
     for unknown in ("a", "b"):

@@ -90,9 +90,8 @@ class Registry:
 
     def route(self, endpoint: Endpoint, name: str, kind: str) -> Route:
         """A model of an endpoint, with what the config's `models` says of it."""
-        ids = (
-            self.router.join(endpoint.name, each) for each in (name, name.removeprefix("models/"))
-        )
+        names = (name, name.removeprefix("models/"))
+        ids = (*(self.router.join(endpoint.name, each) for each in names), *names)
         return Route(endpoint, name, kind, next(filter(None, map(self.models.get, ids)), {}))
 
     def row(self, route: Route) -> Row | None:
@@ -183,6 +182,8 @@ class Registry:
         is_alias = model_id in default.aliases.get("language", ())
         if is_alias and not self.catalog.find_loosely(bare_provider, model_id, anywhere=True):
             return router.find_under(default.name, "language", model_id)
+        if own := self._own_endpoint_of(model_id, bare_provider):
+            return Hop((Step(router.join(own.name, model_id), "found"),), model_id, own, ())
         try:
             return router.find_under(bare_provider, "language", model_id)
         except NoProvider:
@@ -194,6 +195,29 @@ class Registry:
                 found = Step(router.join(bare_provider, model_id), "found")
                 return Hop((found,), model_id, endpoint, ())
             return None
+
+    def _own_endpoint_of(self, name: str, bare_provider: str) -> Endpoint | None:
+        """The server of one's own that a body's plain model name is for, if the config tells.
+
+        That is the only one that lists the name under `models`, or else the default provider.
+        """
+        listing = [
+            endpoint
+            for endpoint in self._own_endpoints
+            if self.router.join(endpoint.name, name) in self.models
+        ]
+        default = [
+            each for each in self._own_endpoints if each.name == self.router.default_provider
+        ]
+        found = listing if len(listing) == 1 else default
+        if not found or self.catalog.find_loosely(bare_provider, name, anywhere=not listing):
+            return None
+        return found[0]
+
+    @cached_property
+    def _own_endpoints(self) -> list[Endpoint]:
+        endpoints = (each.endpoint for each in self.router.providers.values() if each.is_open)
+        return [each for each in endpoints if each and not each.catalog_provider]
 
     def _targets(
         self, model_id: str, bare_provider: str | None, key: str, api: str

@@ -167,7 +167,7 @@ def test_every_problem_is_listed_once_with_its_line():
         ("settings: {headers: {X-A: a, x-a: b}}", 'repeats the header "X-A"'),
         ("middleware: [extractReasoning]", 'needs "tagName"'),
         ("middleware: [{type: logging}]", "must have a type among"),
-        ("models: {gpt-5: {}}", "must name a provider and a model"),
+        ("models: {'openai:': {}}", "must name a provider and a model"),
         ("models: {'openai:m': {catalogId: gpt-6-astar}}", 'Did you mean "gpt-6-astra"'),
         ("providers: {my: {files: openai}}\nmodels: {'my:x': {}}", "on the alias"),
         ("providers: {my: {api: anthropic, baseUrl: 'localhost:80'}}", "http or https URL"),

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from callprep_server.registry import clouds
+from callprep_server.registry import clouds, spellings
 from callprep_server.registry.catalog import Catalog
 from callprep_server.registry.config.aliases import AliasLinker
 from callprep_server.registry.config.schema import ENDPOINT_KEYS, TABLES, check_name
@@ -118,24 +118,27 @@ class References:
             self.problems.append((("providers", name, key), problem))
         if base is None and cloud_keys and not {"api", "baseUrl"} <= entry.keys():
             base = replace(BUILT_IN[host], name=name)  # Another region or account of a cloud.
+        api, *other_apis = [each for each in entry.get("api") or () if each] or [""]
         if base is None:
             for key in ("api", "baseUrl"):
-                if key not in entry:
+                if entry.get(key, []) == []:
                     self.problems.append(
                         (("providers", name), f'is an endpoint, so it needs "{key}"')
                     )
-            usual = DIALECT_KINDS[entry.get("api") or "openai-chat"]
+            usual = [
+                kind for each in (api or "openai-chat", *other_apis) for kind in DIALECT_KINDS[each]
+            ]
             base = Endpoint(name, "", "", "", frozenset(usual))
         kinds = base.kinds if entry.get("kinds") is None else entry["kinds"]
         return replace(
             base,
-            api=entry.get("api") or base.api,
+            api=api or base.api,
             base_url=(entry.get("baseUrl") or base.base_url).rstrip("/"),
             api_key_env=entry.get("apiKeyEnv") or base.api_key_env,
             kinds=frozenset(SYNONYMS.get(kind, kind) for kind in kinds),
             catalog_provider=host,
-            other_apis=() if entry.get("api") not in (None, base.api) else base.other_apis,
-            api_configured=bool(entry.get("api")),
+            other_apis=tuple(other_apis) or (base.other_apis if api in ("", base.api) else ()),
+            api_configured=bool(api),
             base_url_configured=bool(entry.get("baseUrl")),
             region=entry.get("region") or "",
             project=entry.get("project") or "",
@@ -176,14 +179,15 @@ class References:
 
     def _check_model(self, model_id: str, entry: Mapping[str, Any]) -> None:
         where = ("models", model_id)
-        provider_id, _, name = model_id.partition(self._router.separator)
+        provider_id, separator, name = model_id.partition(self._router.separator)
         provider = self._providers.get(provider_id)
-        if not name:
+        is_plain = not separator or (not provider and spellings.is_one_name(provider_id, name))
+        if separator and not name:
             example = quoted(self._router.join("openai", "gpt-5"))
             self.problems.append((where, f"must name a provider and a model, such as {example}"))
-        elif provider is None:
+        elif provider is None and not is_plain:
             self._dangles(where, provider_id)
-        elif provider.endpoint is None and provider_id not in self._unsound:
+        elif separator and provider and not provider.endpoint and provider_id not in self._unsound:
             problem = "is not the id of a model on the wire. Put an alias's facts on the alias"
             self.problems.append((where, problem))
         self._check_catalog_id(entry, where)

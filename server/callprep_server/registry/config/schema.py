@@ -148,7 +148,7 @@ MODEL = Record(
         ),
         "tokenizer": (
             _FILLED,
-            "The model's `tokenizer.json`, relative to this file, for exact counts of text.",
+            "The model's `tokenizer.json`, relative to this file, to count its text with.",
         ),
     },
 )
@@ -245,7 +245,10 @@ _ALIAS = Record(
     check=checks.check_split,
 )
 ENDPOINT_KEYS: dict[str, tuple[Shape, str]] = {
-    "api": (Choice(tuple(DIALECT_KINDS)), "The endpoint's dialect."),
+    "api": (
+        ListOf(Choice(tuple(DIALECT_KINDS)), single=True),
+        "The endpoint's dialect, or all that it speaks with the preferred one first.",
+    ),
     "baseUrl": (Text(checks.check_url), "The endpoint's URL, without credentials."),
     "apiKeyEnv": (Text(checks.check_variable), "The variable from which callers read the key."),
     "kinds": (
@@ -292,7 +295,10 @@ CONFIG = Record(
         "providers": (Table(_PROVIDER), "Providers by id, beside the built-in ones."),
         **_DEFAULTS,
         "embeddingSettings": (REQUEST_SETTINGS, "Default settings of embedding calls."),
-        "models": (Table(MODEL), "Facts by `provider:model`, with the model's id on the wire."),
+        "models": (
+            Table(MODEL),
+            "Facts by a model's id on the wire, as `provider:model` or alone for any provider.",
+        ),
         "catalog": (
             _FILLED,
             "A JSON file in the format of LiteLLM's model table, relative to this file. Its rows "
