@@ -7,7 +7,7 @@ PROTOS := $(wildcard protos/callprep/v1/*.proto)
 CLIENTS := typescript go java
 each_client = set -e; for client in $(CLIENTS); do $(MAKE) -C client/$$client $(1); done
 
-.PHONY: help demo run test lint test-parity test-peers test-programs test-clients lint-clients \
+.PHONY: help demo run test lint test-parity test-peers test-programs test-llama test-clients lint-clients \
 	clients node-22 generate generate-python check-generated catalog bench bench-fitting stress
 
 help: ## List the targets
@@ -54,13 +54,17 @@ generate-python: .venv/ready .tools/generate/ready ## Rebuild the Python stubs a
 	$(BIN)/python scripts/reference.py $(CURDIR)/$(GENERATORS)/python
 	$(BIN)/python scripts/config_reference.py
 
-# These need other programs on PATH: Node 22, Go, a JDK with Maven, haproxy, grpcurl or h2load.
+# These need other programs on PATH: Node 22, Go, a JDK with Maven, haproxy, grpcurl, h2load
+# or micromamba.
 
 test-parity: .venv/ready tests/oracle/node_modules ## Compare with the AI SDK (Node)
 	$(BIN)/pytest -q -m node
 
 test-programs: .venv/ready ## Test installs, reflection and balancing (grpcurl, haproxy)
 	$(BIN)/pytest -q -m programs
+
+test-llama: .venv/ready .tools/llama-tests/ready ## Run tool loops against llama.cpp's server (micromamba)
+	$(BIN)/pytest -q -m llama $(ARGS)
 
 node-22:
 	@$(MAKE) --silent -C client/typescript node-22
@@ -105,6 +109,13 @@ stress: .venv/ready ## Run the load, fuzz and memory checks on loopback (haproxy
 	$(PEERS)/pip install --quiet --requirement requirements/peers.txt
 	$(PEERS)/pip install --quiet --no-deps --requirement requirements/validators.txt
 	$(PEERS)/pip install --quiet --no-build-isolation --editable .
+	@touch $@
+
+.tools/llama-tests/ready: requirements/llama.txt scripts/build_test_model.py | .venv/ready
+	rm -rf $(@D)
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D)/server --channel conda-forge 'llama.cpp=9222=cpu*'
+	$(BIN)/pip install --quiet --no-deps --target $(@D)/packages --requirement $<
+	PYTHONPATH=$(@D)/packages $(BIN)/python scripts/build_test_model.py $(@D)
 	@touch $@
 
 %/node_modules: %/package-lock.json
