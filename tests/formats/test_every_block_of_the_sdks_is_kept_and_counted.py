@@ -15,6 +15,7 @@ from openai.types.chat import ChatCompletionMessageParam
 from openai.types.responses import ResponseInputItemParam
 
 from tests.support.calls import send, tokens, user
+from tests.support.checker.reading import nested
 from tests.support.samples import TEXT, lengthened, samples, shape_samples
 
 WORDS = 300
@@ -153,10 +154,18 @@ SDKS = pytest.mark.parametrize(
 )
 
 
+def cites(block):
+    """Whether it has citations, which go here, since their sources are not in the history."""
+    return any(
+        isinstance(each, dict) and type(each.get("citations")) is list for each in nested(block)
+    )
+
+
 @SDKS
 def test_every_block_comes_back_equal(format_, model, histories):
     blocks = list(histories())
     assert len(blocks) > 10
+    blocks = [(block, around) for block, around in blocks if not cites(block)]
     answers = [(b, around([b]), send(around([b]), format_, model=model)) for b, around in blocks]
     assert [block for block, sent, answer in answers if json.loads(answer.json) != sent] == []
 

@@ -3,6 +3,7 @@
 import pytest
 
 from callprep_server.providers import family_of
+from tests.service.preparing import body_of, prepare, service_of
 
 
 @pytest.mark.parametrize(
@@ -13,6 +14,11 @@ from callprep_server.providers import family_of
         ("us.anthropic.claude-opus-4-6-v1:0", "claude-4.6"),
         ("claude-fable-5", "claude-4.7"),
         ("claude-fable-5-1", "claude-5.5"),
+        ("claude-mythos-preview", "claude-4.7"),
+        ("claude-mythos-5", "claude-4.7"),
+        ("claude-mythos-5-1", "claude-5.5"),
+        ("claude-sonnet-45", "claude"),
+        ("anthropic.claude-v2:1", "claude"),
         ("anthropic/claude-sonnet-5.5", "claude-5.5"),
         ("claude-opus-latest", "claude-5.5"),
         ("models/gemini-2.0-flash", "gemini-1"),
@@ -30,3 +36,12 @@ from callprep_server.providers import family_of
 )
 def test_a_family_is_told_from_any_spelling_of_an_id(model_id, family):
     assert getattr(family_of(model_id), "name", None) == family
+
+
+def test_an_id_means_one_version_to_the_rules_and_to_the_settings():
+    def sent(model):
+        alias = {"model": f"anthropic:{model}", "settings": {"reasoning": "low"}}
+        body = prepare(service_of(agent=alias), "anthropic", body_of("anthropic")).body
+        return {**body, "model": None}
+
+    assert sent("claude-sonnet-45") == sent("claude-sonnet-4-5") != sent("claude-sonnet-4-6")

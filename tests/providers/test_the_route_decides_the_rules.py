@@ -46,3 +46,13 @@ def test_a_bare_id_gets_the_rules_of_its_makers_api(route):
     assert any(problems(route, body) for body in bodies)
     for body in bodies:
         assert prune(route, body, model=None).body == prune(route, body).body
+
+
+@pytest.mark.parametrize(
+    ("model", "runs_template"),
+    [("Mistral-Nemo-Instruct-2407", True), ("mistral-large-latest", False)],
+)
+def test_mistrals_published_weights_get_the_rules_of_their_chat_template(model, runs_template):
+    route, registry = Route("openai-chat", f"local:{model}", "mistral"), registry_of(CONFIG)
+    sent = prune(route, draw(route, "user:a | user:b"), through=Service(lambda: registry)).body
+    assert len(sent["messages"]) == (1 if runs_template else 2)

@@ -17,6 +17,7 @@ from tests.support.histories.writing import PNG
 TEXT = "rye"
 # These tie a block to others or to a feature of the request, which a sample does not have.
 _LEFT_OUT = {"cache_control", "caller", "approval_request_id", "will_continue", "is_error"}
+_PREFERRED = ("completed", "image/png")
 _NO_TEXT = re.compile(r"(^|_)ids?$|[a-z]Id$")
 
 
@@ -24,7 +25,7 @@ def samples(kind, name="", depth=0):
     """The samples of a `TypedDict`, a pydantic model or any type that those are made of."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin is typing.Literal:
-        return [next((value for value in arguments if value == "completed"), arguments[0])]
+        return [next((value for value in arguments if value in _PREFERRED), arguments[0])]
     if origin in (typing.Union, types.UnionType):
         return [value for member in arguments for value in samples(member, name, depth)]
     if origin in (list, collections.abc.Iterable, collections.abc.Sequence) or "Sequence" in str(

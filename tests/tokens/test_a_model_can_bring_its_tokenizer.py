@@ -35,7 +35,7 @@ def path(tmp_path):
     return tmp_path / "tokenizer.json"
 
 
-def test_text_is_counted_with_the_file_and_called_exact(path):
+def test_text_is_counted_with_the_file_and_called_an_estimate(path):
     alias = {"model": "openai:our-own", "tokenizer": path.name}
     service = service_with(path.parent, own=alias)
 
@@ -43,7 +43,7 @@ def test_text_is_counted_with_the_file_and_called_exact(path):
         return send([user(text)], CHAT, through=service, model="team:own").report
 
     assert report("Roggenvollkornbrot " * 1000).tokens_before - report("").tokens_before == 1000
-    assert report("rye").accuracy == pb.ACCURACY_EXACT
+    assert report("rye").accuracy == pb.ACCURACY_ESTIMATED
 
 
 def test_a_text_is_neither_cut_nor_padded(path):

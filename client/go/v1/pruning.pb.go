@@ -215,7 +215,7 @@ const (
 	ProblemKind_PROBLEM_KIND_MISSING_REASONING ProblemKind = 3
 	// A message stands where the provider does not take it.
 	ProblemKind_PROBLEM_KIND_ORDER ProblemKind = 4
-	// The request is past a limit of the provider's on bytes or media.
+	// The request is past a limit of the provider's on bytes, media or calls.
 	ProblemKind_PROBLEM_KIND_TOO_LARGE ProblemKind = 5
 	// The model does not read this kind of media.
 	ProblemKind_PROBLEM_KIND_UNSUPPORTED_MEDIA ProblemKind = 6
@@ -298,7 +298,7 @@ const (
 	GuessReason_GUESS_REASON_UNSPECIFIED GuessReason = 0
 	// It is a file behind a URL or an id.
 	GuessReason_GUESS_REASON_REMOTE_FILE GuessReason = 1
-	// It is a file that could not be read, so it was counted by its bytes.
+	// It is a file that is damaged or does not state its length, so it was counted high.
 	GuessReason_GUESS_REASON_UNREADABLE_FILE GuessReason = 2
 	// It is history, a prompt or cached content that the provider holds.
 	GuessReason_GUESS_REASON_STORED GuessReason = 3
@@ -493,7 +493,7 @@ const (
 	Cause_CAUSE_SIGNATURE Cause = 14
 	// Repair: the model does not read this kind of media.
 	Cause_CAUSE_UNSUPPORTED_MEDIA Cause = 15
-	// The request passed a limit of the provider's on bytes or images.
+	// The request passed a limit of the provider's on bytes, media or calls.
 	Cause_CAUSE_REQUEST_LIMIT Cause = 16
 	// The part was not lost: it has moved to an earlier message.
 	Cause_CAUSE_MOVED Cause = 17
@@ -730,8 +730,8 @@ type Accuracy int32
 const (
 	// Nothing was counted.
 	Accuracy_ACCURACY_UNSPECIFIED Accuracy = 0
-	// The history is all text, counted with the model's own tokenizer. Framing and tool definitions
-	// follow calibrated rules.
+	// The history is all text, counted with one of OpenAI's tokenizers for its own model. Framing and
+	// tool definitions follow calibrated rules.
 	Accuracy_ACCURACY_EXACT Accuracy = 1
 	// An estimate that errs high.
 	Accuracy_ACCURACY_ESTIMATED Accuracy = 2

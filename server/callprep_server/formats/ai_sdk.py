@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from callprep_server.formats import jsontext, sdk_parts
+from callprep_server.formats import files, jsontext, sdk_parts
 from callprep_server.formats.base import Fields, Request, count
 from callprep_server.formats.editor import Editor, Path
 from callprep_server.formats.json_format import JsonFormat
@@ -123,11 +123,18 @@ class AiSdk(JsonFormat):
     own_part_types = tuple(
         kind for kind in sdk_parts.HOLDERS if kind.startswith(("tool", "reasoning"))
     )
+    name_key = "toolName"
     orders_thinking = True
 
     @classmethod
     def request(cls, fields: Fields) -> Request:
         return request_of(fields)
+
+    @classmethod
+    def declared_tools(cls, fields: Fields) -> frozenset[str] | None:
+        if type(tools := fields.get("tools")) is list:
+            return frozenset(string(tool.get("name")) for tool in objects(tools))
+        return frozenset(tools) if type(tools) is dict else None
 
     def measure(self, fields: Fields, meter: Meter) -> None:
         for each in _system(fields):
@@ -172,6 +179,8 @@ class AiSdk(JsonFormat):
                 sdk_parts.check_reasoning(self, message)
             elif role == ASSISTANT and self.profile.reasoning_filler:
                 sdk_parts.fill_reasoning(self, message)
+        if self.profile.takes_cache_breakpoints:
+            sdk_parts.refuse_markers(message)
         if found.providerOptions and self.strict:
             sdk_parts.read_message_options(
                 self.profile, message, jsontext.value(found.providerOptions)
@@ -254,31 +263,40 @@ class AiSdk(JsonFormat):
             meter.text(part, _text_of(output))
 
     def _items(self, message: Message, part: Part, items: Any, path: Path) -> None:
-        for item in objects(items):
-            kind = item.get("type")
-            sdk_parts.read_item_options(part, item.get("providerOptions"))
+        items = items if type(items) is list else []
+        for index, item in enumerate(items):
+            kind = string(dig(item, "type"))
+            sdk_parts.read_item_options(part, dig(item, "providerOptions"))
             if kind == "text" and self.meter:
                 self.meter.text(part, string(item.get("text")))
-            elif string(kind).startswith(("image", "file", "media")):
-                self._file(part, item)
-            elif kind not in ("text", "custom") and self.meter:
+            elif kind.startswith(("image", "file", "media")):
+                source = self._file(part, item)
+                # The SDK finds the true type of a file in a message, but not of one in an output.
+                label, where = string(item.get("mediaType")), (*path, index, "mediaType")
+                files.note_label(self.profile, message, part, where, label, source)
+            elif kind not in ("text", "custom") and type(item) is dict and self.meter:
                 self.meter.unknown(part, item)
-        for index in (
-            reversed(range(len(items)))
-            if type(items) is list and self.profile.rejects_blank_text
-            else ()
-        ):
-            if dig(items[index], "text") == "":
+        for index in reversed(range(len(items))) if self.profile.rejects_blank_text else ():
+            if dig(items[index], "text") == "" or self._loads_unknown_tool(items[index]):
                 note_flaw(message, part, (*path, index), None)
 
-    def _file(self, part: Part, found: dict[str, Any]) -> None:
+    def _loads_unknown_tool(self, item: Any) -> bool:
+        own, declared = dig(item, "providerOptions", "anthropic"), self.tool_names
+        is_reference = dig(own, "type") == "tool-reference"
+        return is_reference and declared is not None and string(own.get("toolName")) not in declared
+
+    def _file(self, part: Part, found: dict[str, Any]) -> str:
+        """Read a file, and return its data or its URL."""
         data = found.get("image") or found.get("data") or found.get("url")
+        default = "image" if string(found.get("type")).startswith("image") else ""
+        media_type = string(found.get("mediaType")) or default
+        sdk_parts.read_file(self, part, media_type)
+        source = string(dig(data, "data") or dig(data, "url") or data)
         if dig(data, "type") != "text":
-            default = "image" if string(found.get("type")).startswith("image") else ""
-            source = dig(data, "data") or dig(data, "url") or data
-            self.media(part, string(found.get("mediaType")) or default, string(source))
+            self.media(part, media_type, source)
         elif self.meter:
             self.meter.text(part, string(dig(data, "text")))
+        return source
 
     def mark(self, editor: Editor, part: Part, like: Marker | None) -> None:
         like = like or sdk_parts.plain_marker(self.profile)

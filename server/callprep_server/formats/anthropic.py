@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from callprep_server.formats import jsontext
+from callprep_server.formats import citations, files, jsontext
 from callprep_server.formats.base import Fields, Request, count
 from callprep_server.formats.editor import Path
 from callprep_server.formats.json_format import JsonFormat
@@ -17,6 +17,7 @@ from callprep_server.pruning.edits import AddResult
 from callprep_server.pruning.outline import (
     ASSISTANT,
     CALL,
+    COMPACTION,
     EMPTY,
     FAILED,
     HOSTED,
@@ -40,6 +41,8 @@ from callprep_server.tokens.meter import Meter
 _ROLES = {"user": USER, "assistant": ASSISTANT, "system": SYSTEM}
 _CONTINUATIONS = ("resumption", "compaction", "fallback_credit_token")
 _OPEN_LIST = ord("[")
+# Claude Code opens with this line, and a hash in it changes with each call. The count must not.
+_BILLING_LINE = "x-anthropic-billing-header:"
 _KEPT = ("compaction", "tool_addition", "tool_removal", "mcp_tool_listing")
 
 
@@ -104,10 +107,18 @@ class Anthropic(JsonFormat):
             continues=any(map(fields.get, _CONTINUATIONS)),
         )
 
+    @classmethod
+    def declared_tools(cls, fields: Fields) -> frozenset[str] | None:
+        names = [string(tool.get("name")) for tool in objects(fields.get("tools"))]
+        is_whole_body = "tools" in fields or "max_tokens" in fields
+        has_others = "" in names or fields.get("mcp_servers") or cls.request(fields).calls_on_server
+        return frozenset(names) if is_whole_body and not has_others else None
+
     def measure(self, fields: Fields, meter: Meter) -> None:
         meter.system_text(string(fields.get("system")))
         for block in objects(fields.get("system")):
-            meter.system_text(string(block.get("text")))
+            said = string(block.get("text"))
+            meter.system_text("0" * len(said) if said.startswith(_BILLING_LINE) else said)
             self.measure_rest(meter.system, block, ("type", "text", "cache_control"))
         forced = dig(fields, "tool_choice", "type") in ("any", "tool")
         for tool in objects(fields.get("tools")):
@@ -157,7 +168,11 @@ class Anthropic(JsonFormat):
     def _block(self, message: Message, slot: Any, block: _Block, text: Any) -> Part:
         kind, meter = string(block.type), self.meter
         if kind == "text":
-            return self.text_part(slot, block.text, EMPTY)
+            part = self.text_part(slot, block.text, EMPTY)
+            if self.unknown_fields:  # `citations` is one.
+                cited = self.element(text, slot).get("citations")
+                citations.note_citations(part, cited, (*slot, "citations"))
+            return part
         if kind == "tool_result":
             _check_role(message, slot, USER)
             call_id = required(block.tool_use_id, slot, "tool_use_id")
@@ -175,22 +190,49 @@ class Anthropic(JsonFormat):
         elif kind.endswith("_tool_result") and message.role == ASSISTANT:
             flags = HOSTED | LOADS_TOOLS if kind == "tool_search_tool_result" else HOSTED
             part = Part(RESULT, slot, flags, required(block.tool_use_id, slot, "tool_use_id"))
-            if meter:
-                content = jsontext.value(block.content)
-                meter.unknown(part, content)
-                for reference in objects(dig(content, "tool_references")):
-                    meter.load(part, string(reference.get("tool_name")))
+            self._hosted_output(message, part, jsontext.value(block.content))
         elif kind in ("image", "document"):
             part = Part(MEDIA, slot)
-            self._content(part, {"type": kind, "source": jsontext.value(block.source)})
+            file = {"type": kind, "source": jsontext.value(block.source)}
+            self._content(message, part, slot, file)
             if meter and self.unknown_fields:  # `citations` is one.
                 self._cite(part, self.element(text, slot))
         else:
             part = self.other_part(slot, block.type, text, UNMARKABLE)
             message.flags |= PROTECTED if kind in _KEPT else 0
-            if meter and kind == "tool_addition":
+            if kind == "search_result":
+                part.sources = (citations.SEARCH_RESULT,)
+            elif kind == "compaction" and jsontext.value(block.content):  # Null: it failed.
+                part.flags |= COMPACTION
+            elif meter and kind == "tool_addition":
                 meter.load(part, string(dig(self.element(text, slot), "tool", "name")))
         return part
+
+    def _hosted_output(self, message: Message, part: Part, content: Any) -> None:
+        citations.note_hosted_sources(part, content)
+        references = dig(content, "tool_references")
+        if type(references) is list:
+            path = (*part.slot, "content", "tool_references")
+            kept = self._without_rejected(message, part, path, references)
+            content = {**content, "tool_references": kept}
+        if self.meter:
+            self.meter.unknown(part, content)
+            for reference in objects(dig(content, "tool_references")):
+                self.meter.load(part, string(reference.get("tool_name")))
+
+    def _without_rejected(
+        self, message: Message, part: Part, path: Path, blocks: list[Any]
+    ) -> list[Any]:
+        """Empty text is rejected, and so is a reference to a tool that is not declared."""
+        kept, declared = [], self.tool_names
+        for index, block in reversed(list(enumerate(blocks))):
+            kind, name = dig(block, "type"), string(dig(block, "tool_name"))
+            is_unknown = kind == "tool_reference" and declared is not None and name not in declared
+            if is_unknown or (kind == "text" and dig(block, "text") == ""):
+                note_flaw(message, part, (*path, index), None)
+            else:
+                kept.append(block)
+        return kept[::-1]
 
     def _output(self, message: Message, part: Part, result: _Block) -> None:
         content = result.content
@@ -219,20 +261,23 @@ class Anthropic(JsonFormat):
             note_marker(
                 message, part, dig(block, "cache_control"), "content", index, "cache_control"
             )
-            self._content(part, block)
-        for index in range(len(blocks) - 1, -1, -1):
-            if dig(blocks[index], "text") == "" and dig(blocks[index], "type") == "text":
-                note_flaw(message, part, (*path, index), None)
+            self._content(message, part, (*path, index), block)
+        self._without_rejected(message, part, path, blocks)
 
-    def _content(self, part: Part, block: Any) -> None:
+    def _content(self, message: Message, part: Part, path: Path, block: Any) -> None:
         """Read a file, or a block of a result."""
         kind, source, meter = dig(block, "type"), dig(block, "source"), self.meter
         if kind == "tool_reference":
             part.flags |= LOADS_TOOLS
+        elif kind in (citations.DOCUMENT, citations.SEARCH_RESULT):
+            part.sources += (kind,)
         self._cite(part, block)
         if kind in ("image", "document") and dig(source, "type") not in ("text", "content"):
-            media_type = string(dig(source, "media_type")) or ("image" if kind == "image" else "")
-            self.media(part, media_type, string(dig(source, "data")))
+            label, data = string(dig(source, "media_type")), string(dig(source, "data"))
+            self.media(part, label or ("image" if kind == "image" else ""), data)
+            if kind == "image":
+                path = (*path, "source", "media_type")
+                files.note_label(self.profile, message, part, path, label, data)
         elif not meter:
             return
         elif kind == "text":

@@ -10,7 +10,7 @@ import msgspec
 from callprep.v1 import pruning_pb2 as pb
 from callprep_server import limits
 from callprep_server.errors import Refusal, invalid
-from callprep_server.formats import jsontext
+from callprep_server.formats import files, jsontext
 from callprep_server.formats.misread import Misread, as_misread, pointer
 from callprep_server.formats.notes import note_flaw
 from callprep_server.pruning.edits import Edit, RemoveCacheMarkers
@@ -21,26 +21,26 @@ from callprep_server.pruning.outline import (
     HAS_EXTRAS,
     HAS_MEDIA,
     HAS_REASONING,
+    HOSTED,
     LATE_SYSTEM,
     LATE_THINKING,
+    LONG_INPUT,
+    LONG_STEP,
     NO_PARTS,
     REASONING,
     REJECTED,
     SYSTEM,
     TEXT,
-    File,
     Message,
     Part,
 )
 from callprep_server.pruning.profile import NO_PROVIDER, Profile
 from callprep_server.pruning.repair.wording import UNPARSED_ARGUMENTS
-from callprep_server.tokens import media
 from callprep_server.tokens.meter import Meter
 
 Fields = Mapping[str, Any]
 # For an item of an unknown type: it joins the assistant items before it, or stands as system text.
 UNKNOWN_ROLE: Final = -1
-_MODALITIES = ("image", "audio", "video")
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -80,6 +80,7 @@ class Format(ABC):
     api: ClassVar[str] = ""  # Whose demands always hold; none for the SDK's messages.
     provider: ClassVar[str] = "gateway"  # Where a body's bare model id is looked up.
     key: ClassVar[str] = "messages"
+    name_key: ClassVar[str] = "name"  # Where a call names its tool, beside its input.
     itemized: ClassVar[bool] = False
     results_are_users: ClassVar[bool] = False  # Results stand in user messages.
     markers_are_blocks: ClassVar[bool] = False  # A cache marker does not go with its part.
@@ -95,6 +96,8 @@ class Format(ABC):
         self.strict = self.has_provider or bool(meter)  # If not, only what rules need is read.
         # What `read_message` has found for `inspect` to look at.
         self.unknown_fields: list[Any] = []
+        self.tool_names: frozenset[str] | None = None  # Those declared. None: not all are known.
+        self._valid_names: set[str] = set()  # Of tools, so that each is checked once a reading.
         self.levels = 2 if in_body else 1  # Of JSON around each message.
 
     @classmethod
@@ -106,6 +109,11 @@ class Format(ABC):
     def is_stored(cls, fields: Mapping[str, Any]) -> bool:
         """Whether a body with these fields may leave its messages to the provider."""
         return False
+
+    @classmethod
+    def declared_tools(cls, fields: Fields) -> frozenset[str] | None:
+        """The names of all of a body's tools, where a message can refer to one and they show."""
+        return None
 
     def mended_fields(self, fields: Fields) -> dict[str, Any]:
         """New values for those of a body's other fields that the provider would reject."""
@@ -151,6 +159,7 @@ class Format(ABC):
                     parts += 1
                 else:
                     flags |= _number(own, index, parts)
+                    flags |= LONG_STEP if len(own) > self.profile.max_calls else 0
                     parts += len(own)
                 message.flags = flags
                 if flags & HAS_REASONING or message.role <= SYSTEM or message.flaws:
@@ -162,6 +171,7 @@ class Format(ABC):
             raise self.refusal(field, texts[len(outline) :], as_misread(error)) from None
         finally:
             self.forget()
+            self._valid_names.clear()
         limits.check("parts", parts, limits.MAX_PARTS)
         return outline, parts
 
@@ -255,16 +265,7 @@ class Format(ABC):
     ) -> None:
         """Note a file of a part. `source` is bytes, base64, a URL or, for a stored file, empty."""
         if self.has_provider:
-            named = source[5:32] if isinstance(source, str) and source.startswith("data:") else ""
-            modality = (named.partition("/")[0] if "/" in named else media_type[:5]).lower()
-            side, bounds = 0, self.profile.limits
-            if (
-                modality == "image"
-                and min(bounds.image_side, bounds.many_images_side) < sys.maxsize
-            ):
-                side = max(media.image_size(source) or (0,))
-            size = len(source) * 4 // 3 if isinstance(source, bytes) else len(source)
-            part.media += (File(modality if modality in _MODALITIES else "file", size, side),)
+            part.media += (files.outline_of(self.profile, media_type, source),)
             part.flags |= HAS_MEDIA
         if self.meter:
             self.meter.media(part, media_type, source, detail, clip)
@@ -273,6 +274,11 @@ class Format(ABC):
         self, message: Message, part: Part, found: msgspec.Raw, as_text: bool = False
     ) -> None:
         """Read a call's input: a JSON value or, `as_text`, a string that should hold one."""
+        if part.name not in self._valid_names:
+            self._check_name(message, part)
+        longest = self.profile.longest_arguments
+        if len(found) > longest and len(jsontext.text_of(found)) > longest:
+            part.flags |= LONG_INPUT | LONG_STEP
         checks = self.profile.needs_object_arguments and found
         if not self.meter and (not checks or (not as_text and memoryview(found)[0] == ord("{"))):
             return
@@ -287,6 +293,14 @@ class Format(ABC):
             text = text if as_text else jsontext.compact(value)
         if self.meter:
             self.meter.text(part, text)
+
+    def _check_name(self, message: Message, call: Part) -> None:
+        names = self.profile.tool_names
+        if not names or (name := names.nearest(call.name)) == call.name:
+            self._valid_names.add(call.name)
+        elif not call.flags & HOSTED:
+            path = (*self.input_path(call)[:-1], self.name_key)
+            note_flaw(message, call, path, jsontext.encode(name))
 
     @abstractmethod
     def input_path(self, part: Part) -> tuple[str | int, ...]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from callprep_server.formats import jsontext
+from callprep_server.formats import citations, files, jsontext
 from callprep_server.formats.base import Fields, Request, count
 from callprep_server.formats.editor import Editor, Path
 from callprep_server.formats.json_format import JsonFormat
@@ -22,6 +22,7 @@ from callprep_server.pruning.outline import (
     HOSTED,
     MEDIA,
     MISORDERED,
+    NAMES_FILES,
     OTHER,
     PROTECTED,
     REASONING,
@@ -192,13 +193,19 @@ class BedrockConverse(JsonFormat):
         elif block.image or block.document or block.video or block.audio:
             part = Part(MEDIA, slot)
             found = self.element(text, slot)
-            self._media(part, {key: found[key] for key in _MEDIA if key in found})
+            self._media(message, part, slot, {key: found[key] for key in _MEDIA if key in found})
         else:
             found = self.element(text, slot)
             part = self.unknown_part(slot, found)
             inner = next(iter(objects(list(found.values()))), {})
             part.id = part.ref = string(inner.get("toolUseId"))
             message.flags |= 0 if found.keys().isdisjoint(_KEPT) else PROTECTED
+            if "searchResult" in found:
+                part.sources = (citations.SEARCH_RESULT,)
+            elif cited := found.get("citationsContent"):
+                texts = (string(each.get("text")) for each in objects(dig(cited, "content")))
+                plain = jsontext.encode(self.text_block("".join(texts)))
+                citations.note_citations(part, dig(cited, "citations"), slot, plain)
         return part
 
     def _output(self, message: Message, part: Part, result: _Result) -> None:
@@ -212,24 +219,31 @@ class BedrockConverse(JsonFormat):
         if len(blank) == len(blocks) and part.flags & FAILED:
             note_flaw(message, part, path, jsontext.encode([{"text": EMPTY_ERROR}]))
             blocks = [{"text": Raw(jsontext.encode(EMPTY_ERROR))}]
-        elif len(blank) < len(blocks):
-            for index in reversed(blank):
-                if bytes(blocks[index]["text"]) == b'""':
-                    note_flaw(message, part, (*path, index), None)
-        for block in blocks:
+        for index, block in enumerate(blocks):
             if block.keys() & {"text", "json"} and len(block) == 1:
                 if self.meter:
                     self.meter.text(part, jsontext.text_of(*block.values()))
             else:
-                self._media(part, {key: jsontext.value(value) for key, value in block.items()})
+                found = {key: jsontext.value(value) for key, value in block.items()}
+                self._media(message, part, (*path, index), found)
+                part.sources += (citations.SEARCH_RESULT,) if "searchResult" in found else ()
+        for index in reversed(blank) if len(blank) < len(result.content or ()) else ():
+            if bytes(blocks[index]["text"]) == b'""':
+                note_flaw(message, part, (*path, index), None)
 
-    def _media(self, part: Part, block: dict[str, Any]) -> None:
+    def _media(self, message: Message, part: Part, path: Path, block: dict[str, Any]) -> None:
         """Read a block with a file. Any other is counted as it is."""
         for kind in _MEDIA:
             if type(file := block.get(kind)) is not dict:
                 continue
             source, ending = file.get("source"), string(file.get("format"))
-            if kind == "document":
+            if kind == "image":
+                data = string(dig(source, "bytes"))
+                files.note_label(self.profile, message, part, (*path, kind, "format"), ending, data)
+            elif kind == "document":
+                part.sources += (citations.DOCUMENT,)
+                message.file_names += ((part, (*path, kind, "name"), string(file.get("name"))),)
+                message.flags |= NAMES_FILES
                 kind = "text" if ending in _TEXT_DOCUMENTS else "application"
             if dig(source, "bytes") or dig(source, "s3Location"):
                 self.media(part, f"{kind}/{ending}", string(dig(source, "bytes")))

@@ -31,6 +31,7 @@ from callprep_server.pruning.edits import (
 )
 from callprep_server.pruning.outline import (
     ASSISTANT,
+    CALL,
     RESULT,
     TEXT,
     Kind,
@@ -185,6 +186,8 @@ class Rewriting:
         blocks = [
             format.result_block(e) if isinstance(e, AddResult) else self._take(e) for e in results
         ]
+        if isinstance(first := results[0], TakePart) and first.part.kind == CALL:
+            return [format.calls_message(blocks)]  # A step that is too long goes on here.
         if (
             not (format.results_are_users and left and left[0].slot)
             or self._message.role == ASSISTANT
@@ -197,7 +200,7 @@ class Rewriting:
         return []
 
     def _take(self, edit: TakePart) -> Raw:
-        """A part of a later message, with its own edits made."""
+        """A part of another message, with its own edits made."""
         assert edit.message
         at = edit.part.at
         if at not in self._sources:

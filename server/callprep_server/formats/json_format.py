@@ -44,21 +44,12 @@ _FLOOD_BYTES = 12 * 1024 * 1024  # The parts of a longer history are counted bef
 _LONGEST_SETTING = 64  # A longer string, or one with a space, is text.
 # Fields of a body that may hold text which the model is never shown.
 _NOT_SHOWN = frozenset(
-    [
-        "extra_body",
-        "labels",
-        "metadata",
-        "model",
-        "prediction",
-        "prompt_cache_key",
-        "requestMetadata",
-        "safety_identifier",
-        "stop",
-        "stop_sequences",
-        "stopSequences",
-        "user",
-    ]
+    """anthropic_beta betas client_metadata diagnostics extra_body extra_headers extra_query
+    guardrailConfig http_options labels litellm_metadata metadata model prediction prompt_cache_key
+    prompt_cache_options requestMetadata safety_identifier session_id stop stop_sequences
+    stopSequences storage_routing trace user""".split()  # noqa: SIM905
 )
+BREAKPOINT = "prompt_cache_breakpoint"  # Where OpenAI has its cache marker.
 _CALL_ID_KEYS = ("tool_use_id", "toolUseId", "toolCallId", "tool_call_id")
 
 
@@ -70,6 +61,7 @@ class JsonFormat(Format):
     own_part_types: ClassVar[Sequence[str]] = ()  # Those that no other format has.
     takes_bare_content: ClassVar[bool] = False  # The history may be one value in place of a list.
     content_key: ClassVar[str] = "content"
+    output_key: ClassVar[str] = "content"  # Of a result that is a message of its own.
     text_type: ClassVar[str] = "text"
     results_in_call_order: ClassVar[bool] = False
 
@@ -77,6 +69,7 @@ class JsonFormat(Format):
         super().__init__(meter, profile, in_body)
         decoder = self.shape.strict if self.strict else self.shape.lenient
         self.decode: Callable[[Any], Any] = decoder.decode
+        self.marker_key = BREAKPOINT if profile.takes_cache_breakpoints else "cache_control"
         self._last: tuple[Any, Any] = (None, None)
 
     # Its tell-tale marks.
@@ -251,13 +244,15 @@ class JsonFormat(Format):
     def mark(self, editor: Editor, part: Part, like: Marker | None) -> None:
         """Put a cache marker on a part. String content has to become a list for that."""
         slot = part.slot
-        if not slot or slot == ("content",):
-            content = editor.get(("content",))
+        if len(slot) < 2:
+            key = slot[0] if slot else self.output_key
+            content = editor.get((key,))
             if type(content) is not list:
                 content = [self.text_block(content or "")]
-                editor.put(("content",), content)
-            slot = ("content", len(content) - 1)
-        editor.put((*slot, "cache_control"), Raw(like.value if like else b'{"type":"ephemeral"}'))
+                editor.put((key,), content)
+            slot = (key, len(content) - 1)
+        plain = b'{"mode":"explicit"}' if self.marker_key == BREAKPOINT else b'{"type":"ephemeral"}'
+        editor.put((*slot, self.marker_key), Raw(like.value if like else plain))
 
     def unmark(self, editor: Editor, marker: Marker) -> None:
         """Take a cache marker off."""
@@ -289,6 +284,10 @@ class JsonFormat(Format):
     @abstractmethod
     def result_block(self, added: AddResult) -> Any:
         """An error result."""
+
+    def calls_message(self, blocks: list[Any]) -> Any:
+        """The message that holds just these calls."""
+        return {"role": "assistant", self.content_key: blocks}
 
     def result_messages(self, blocks: list[Any]) -> list[Any]:
         """The messages that hold just these results."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from callprep_server.formats import jsontext
+from callprep_server.formats import files, jsontext
 from callprep_server.formats.base import Fields, Request, count
 from callprep_server.formats.editor import Editor, Path
 from callprep_server.formats.json_format import JsonFormat
@@ -168,7 +168,7 @@ class OpenAiChat(JsonFormat):
             message.parts.append(self._result(message, found, text))
         else:
             self._speech(message, found, text)
-        if found.cache_control:
+        if found.cache_control and self.marker_key == "cache_control":
             note_marker(message, None, found.cache_control, "cache_control")
         return message
 
@@ -193,6 +193,9 @@ class OpenAiChat(JsonFormat):
             note_flaw(message, None, ("role",), b'"system"')
         if found.tool_calls == [] and self.profile.rejects_empty_call_list:
             note_flaw(message, None, ("tool_calls",), None)
+        names = type(found.name) is str and self.profile.speaker_names
+        if names and (name := names.nearest(found.name)) != found.name:
+            note_flaw(message, None, ("name",), jsontext.encode(name))
         if self.meter and found.name and parts:
             self.meter.text(parts[0], f": {found.name}")
 
@@ -227,17 +230,20 @@ class OpenAiChat(JsonFormat):
             return part
         elif string(block.type) in _MEDIA:
             part = Part(MEDIA, slot)
-            self._media(part, block)
+            self._media(message, part, slot, block)
         else:
             part = self.other_part(slot, block.type, text, UNMARKABLE)
-        if block.cache_control:
-            note_marker(message, part, block.cache_control, "cache_control")
+        if marker := getattr(block, self.marker_key):
+            note_marker(message, part, marker, self.marker_key)
         return part
 
-    def _media(self, part: Part, block: _Block) -> None:
+    def _media(self, message: Message, part: Part, path: Path, block: _Block) -> None:
         inner = jsontext.value(getattr(block, block.type))
         source = dig(inner, "url") or dig(inner, "data") or dig(inner, "file_data") or inner
         self.media(part, _MEDIA[block.type], string(source), string(dig(inner, "detail")))
+        if block.type == "image_url":
+            path = (*path, "image_url", *(["url"] if type(inner) is dict else []))
+            files.note_label_in_url(self.profile, message, part, path, string(source))
 
     def _assistant_fields(self, message: Message, found: _Message) -> None:
         parts = message.parts
@@ -276,7 +282,7 @@ class OpenAiChat(JsonFormat):
                     self.meter.sealed(part, string(signature))
         if "__thought__" in part.id:  # Where LiteLLM keeps Gemini's signature.
             part.flags |= SIGNED
-        if call.cache_control:
+        if call.cache_control and self.marker_key == "cache_control":
             note_marker(message, part, call.cache_control, "cache_control")
         return part
 
@@ -300,9 +306,10 @@ class OpenAiChat(JsonFormat):
             part.flags |= UNMARKABLE
         elif not isinstance(content, str):
             for index, block in enumerate(content):
-                note_marker(message, part, block.cache_control, "content", index, "cache_control")
+                marker = getattr(block, self.marker_key)
+                note_marker(message, part, marker, "content", index, self.marker_key)
                 if string(block.type) in _MEDIA:
-                    self._media(part, block)
+                    self._media(message, part, ("content", index), block)
                 elif meter:
                     meter.text(part, string(block.text))
         elif meter:
@@ -346,6 +353,9 @@ class OpenAiChat(JsonFormat):
 
     def output_paths(self, part: Part) -> Sequence[Path]:
         return [("content",)]
+
+    def calls_message(self, blocks: list[Any]) -> Any:
+        return {"role": "assistant", "content": None, "tool_calls": blocks}
 
     def result_block(self, added: AddResult) -> Any:
         if added.call.flags & BY_NAME:

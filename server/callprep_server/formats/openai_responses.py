@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
-from callprep_server.formats import detection, jsontext
+from callprep_server.formats import detection, files, jsontext
 from callprep_server.formats.base import UNKNOWN_ROLE, Fields, Request, count
 from callprep_server.formats.editor import Editor, Path
-from callprep_server.formats.json_format import JsonFormat
+from callprep_server.formats.json_format import BREAKPOINT, JsonFormat
 from callprep_server.formats.jsontext import ABSENT, dig, objects, string
 from callprep_server.formats.misread import Misread, required
-from callprep_server.formats.notes import note_flaw
+from callprep_server.formats.notes import note_flaw, note_marker
 from callprep_server.formats.shapes import Shape
 from callprep_server.pruning.edits import AddResult
 from callprep_server.pruning.outline import (
@@ -61,6 +61,7 @@ _FOREIGN_ID = re.compile(
     r"|[0-9a-f]{8}-[0-9a-f]{4}-|.{65}|.*[^\w-]",
     re.ASCII | re.DOTALL,
 )
+_NOT_SHOWN = ("type", "id", "call_id", "status", "internal_chat_message_metadata_passthrough")
 _BLOCK_FIELDS = [
     "type",
     "text",
@@ -100,6 +101,7 @@ class _Item(Struct, gc=False):
     namespace: Any = None
     summary: Raw = ABSENT
     encrypted_content: Raw = ABSENT
+    internal_chat_message_metadata_passthrough: Raw = ABSENT  # Codex's, which no model is shown.
 
 
 class OpenAiResponses(JsonFormat):
@@ -110,6 +112,7 @@ class OpenAiResponses(JsonFormat):
     key = "input"
     itemized = True
     text_type = "input_text"
+    output_key = "output"
     takes_bare_content = True
     shape = Shape(_Item)
     own_part_types = ("input_text", "output_text", "input_image", "input_file")
@@ -151,7 +154,7 @@ class OpenAiResponses(JsonFormat):
 
     def read_message(self, text: Any) -> Message:
         if memoryview(text)[0] == ord('"'):
-            return Message(USER, [self.text_part((), jsontext.value(text))])
+            return Message(USER, [self._bare_text(text)])
         item: _Item = self.decode(text)
         kind = item.type
         if kind == "message" or (kind is None and (item.role or not item.id)):
@@ -180,6 +183,11 @@ class OpenAiResponses(JsonFormat):
         is_own = part.kind == REASONING or (part.flags & HOSTED and kind != "mcp_approval_response")
         return Message(ASSISTANT if is_own else TOOL, [part])
 
+    def _bare_text(self, text: Any) -> Part:
+        part = self.text_part((), jsontext.value(text))
+        part.flags |= UNMARKABLE
+        return part
+
     def _message(self, item: _Item, text: Any) -> Message:
         role = _ROLES.get(string(item.role))
         if role is None:
@@ -193,11 +201,21 @@ class OpenAiResponses(JsonFormat):
             parts = [self._block(("content", at), each, text) for at, each in enumerate(content)]
         message = Message(role, parts)
         stored = self._item_id(message, item) if role == ASSISTANT else 0
+        takes_markers = self.profile.takes_cache_breakpoints and role != ASSISTANT
         for part in parts:
-            part.flags |= UNMARKABLE | stored
+            part.flags |= stored if takes_markers and part.kind != OTHER else UNMARKABLE | stored
+            if type(content) is list and content:
+                self._check_block(message, part, part.slot, content[part.slot[1]])
         if item.role == "developer" and self.profile.rejects_developer_role:
             note_flaw(message, None, ("role",), b'"system"')
         return message
+
+    def _check_block(self, message: Message, part: Part, path: Path, block: Any) -> None:
+        """Note the cache marker of a block of a message or an output, and a false label."""
+        if self.profile.takes_cache_breakpoints:
+            note_marker(message, part, dig(block, BREAKPOINT), *path[len(part.slot) :], BREAKPOINT)
+        if url := string(dig(block, "image_url")):
+            files.note_label_in_url(self.profile, message, part, (*path, "image_url"), url)
 
     def _has_foreign_id(self, item: _Item) -> bool:
         return self.profile.checks_item_ids and bool(_FOREIGN_ID.match(string(item.id)))
@@ -248,11 +266,17 @@ class OpenAiResponses(JsonFormat):
         else:
             part = Part(RESULT, (), UNMARKABLE, required(call_id, (), "call_id"))
             part.spelling = "call_id" if item.call_id else "id"
-        if self.meter or (item.output and memoryview(item.output)[0] == ord("[")):
-            output = jsontext.value(item.output)
-            for block in output if type(output) is list else [output]:
+        message = Message(TOOL if part.kind == RESULT else SYSTEM, [part])
+        takes_blocks = item.type.removesuffix("_output") in _PLAIN_CALLS and item.output
+        if takes_blocks and self.profile.takes_cache_breakpoints:
+            part.flags &= ~UNMARKABLE
+        if item.output and memoryview(item.output)[0] == ord("["):
+            for index, block in enumerate(jsontext.value(item.output)):
                 self._content(part, block)
-        return Message(TOOL if part.kind == RESULT else SYSTEM, [part])
+                self._check_block(message, part, ("output", index), block)
+        elif self.meter:
+            self._content(part, jsontext.value(item.output))
+        return message
 
     def _tool_item(self, item: _Item, kind: str) -> Part:
         """Outline an item of one of the API's own tools, or of a type that is new to us."""
@@ -291,8 +315,7 @@ class OpenAiResponses(JsonFormat):
                 meter.stored(part)
             if kind == "additional_tools":  # They get a preamble of their own.
                 part.tokens += 3 * meter.costs.tools
-            skipped = ("type", "id", "call_id", "status")
-            meter.unknown(part, {key: item[key] for key in item if key not in skipped})
+            meter.unknown(part, {key: item[key] for key in item if key not in _NOT_SHOWN})
 
     def _content(self, part: Part, block: Any) -> None:
         """Read a file, or a block of an output."""
@@ -307,6 +330,10 @@ class OpenAiResponses(JsonFormat):
                 self.measure_rest(part, block, (*_BLOCK_FIELDS, "stdout", "stderr", "outcome"))
         elif self.meter and block:
             self.meter.unknown(part, block)
+
+    def text_message(self, role: int, text: str) -> dict[str, Any]:
+        # llama.cpp knows an assistant's message only by its type.
+        return {"type": "message", **super().text_message(role, text)}
 
     def id_path(self, part: Part) -> Path:
         return ("id",) if part.spelling == "id" else ("call_id",)

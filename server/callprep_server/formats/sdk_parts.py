@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from callprep_server.formats import jsontext
+from callprep_server.formats import citations, jsontext
 from callprep_server.formats.base import Format
 from callprep_server.formats.jsontext import dig, string
 from callprep_server.formats.misread import Misread, pointer
@@ -12,6 +12,7 @@ from callprep_server.pruning.outline import (
     ASYNC,
     BLANK,
     CALL,
+    COMPACTION,
     HOSTED,
     ITEM_ID,
     LOADS_TOOLS,
@@ -52,6 +53,7 @@ _MARKERS = tuple(
     for key in ("cacheControl", "cache_control")
 )
 _CACHE_POINTS = (("bedrock", "cachePoint"), ("amazonBedrock", "cachePoint"))
+_BREAKPOINTS = tuple((provider, "promptCacheBreakpoint") for provider in ITEM_PROVIDERS)
 _CLAUDE_SEALS = ("signature", "redactedData", "redactedContent")
 _SEALED = (*_CLAUDE_SEALS, "reasoningEncryptedContent", "thoughtSignature")
 _KEPT_KINDS = ("compaction", "mcp_tool_listing")
@@ -83,7 +85,9 @@ def read_marker(
 def marker_keys(options: Any, profile: Profile | None = None) -> tuple[str, str] | None:
     """Where provider options have the cache marker that a profile's provider reads, or any."""
     places = _MARKERS + _CACHE_POINTS
-    if profile:
+    if profile and profile.takes_cache_breakpoints:
+        places = _BREAKPOINTS
+    elif profile:
         places = _CACHE_POINTS if profile.api == "bedrock-converse" else _MARKERS
     return next((keys for keys in places if type(dig(options, *keys)) is dict), None)
 
@@ -92,6 +96,8 @@ def plain_marker(profile: Profile) -> Marker:
     """The marker to add where there is none to copy."""
     if profile.api == "bedrock-converse":
         return Marker(None, _CACHE_POINTS[0], b'{"type":"default"}')
+    if profile.takes_cache_breakpoints:
+        return Marker(None, _BREAKPOINTS[0], b'{"mode":"explicit"}')
     return Marker(None, _MARKERS[0], b'{"type":"ephemeral"}')
 
 
@@ -155,6 +161,10 @@ def read_part_options(format: Format, message: Message, part: Part, options: Any
             part.flags = (part.flags | SIGNED) & ~BLANK
         if own.get("type") == "compaction":
             message.flags |= PROTECTED
+            part.flags |= 0 if part.flags & BLANK else COMPACTION
+        if cited := own.get("citations"):
+            path = (*part.slot, "providerOptions", provider, "citations")
+            citations.note_citations(part, cited, path)
         if own.get("status") == "running":
             part.flags |= PARTIAL
         caller = own.get("caller")
@@ -174,9 +184,24 @@ def read_custom(message: Message, part: Part, kind: str) -> None:
 
 
 def read_json_output(part: Part, output: bytes) -> None:
-    """Note whether a JSON output is a tool search's."""
+    """Note whether a JSON output is a tool search's, and what in it can be cited."""
+    if part.flags & HOSTED:
+        citations.note_hosted_sources(part, jsontext.value(output))
     if part.name == "tool_search" or (part.flags & HOSTED and b'"tool_reference"' in output):
         part.flags |= LOADS_TOOLS
+
+
+def read_file(format: Format, part: Part, media_type: str) -> None:
+    """Note a file that Claude gets as a document, which can be cited."""
+    if format.profile.checks_citations and not media_type.startswith("image"):
+        part.sources += (citations.DOCUMENT,)
+
+
+def refuse_markers(message: Message) -> None:
+    """OpenAI takes no cache marker on what the model wrote. The SDK reads none on a bare string."""
+    for part in message.parts:
+        if message.role == ASSISTANT or (message.role == USER and len(part.slot) == 1):
+            part.flags |= UNMARKABLE
 
 
 def read_item_options(part: Part, options: Any) -> None:

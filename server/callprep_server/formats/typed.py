@@ -8,7 +8,7 @@ from msgspec import Raw
 
 from callprep.v1 import messages_pb2 as pb
 from callprep_server.errors import Refusal
-from callprep_server.formats import jsontext, sdk_parts
+from callprep_server.formats import files, jsontext, sdk_parts
 from callprep_server.formats.base import Format
 from callprep_server.formats.editor import Path
 from callprep_server.formats.misread import Misread, pointer, required
@@ -56,6 +56,7 @@ class Typed(Format):
     """Typed messages. The slot of a part is its path in the SDK's spelling."""
 
     name = "typed"
+    name_key = "toolName"
     orders_thinking = True
 
     def refusal(self, field: str, texts: Sequence[Any], fault: Misread) -> Exception:
@@ -90,6 +91,8 @@ class Typed(Format):
                 sdk_parts.check_reasoning(self, message)
             elif role == ASSISTANT and self.profile.reasoning_filler:
                 sdk_parts.fill_reasoning(self, message)
+        if self.profile.takes_cache_breakpoints:
+            sdk_parts.refuse_markers(message)
         if (options := found.provider_options_json) and (parsed := self._options(options, ())):
             sdk_parts.read_message_options(self.profile, message, parsed)
         return message
@@ -148,17 +151,21 @@ class Typed(Format):
         self._file(part, slot, kind, getattr(found, kind))
         return part
 
-    def _file(self, part: Part, slot: Any, kind: str, found: Any) -> None:
+    def _file(self, part: Part, slot: Any, kind: str, found: Any) -> str | bytes:
+        """Read a file, and return its data or its URL."""
         field, default = ("image", "image") if kind == "image" else ("data", "")
         data = getattr(found, field)
         source = data.WhichOneof("source")
         if source is None:
             raise Misread(f"{pointer(slot)}.{field}", "is required")
+        sdk_parts.read_file(self, part, found.media_type or default)
+        inline: str | bytes = ""
         if source != "text" and self.strict:
             inline = getattr(data, source) if source in ("data", "base64", "url") else ""
             self.media(part, found.media_type or default, inline)
         elif self.meter:
             self.meter.text(part, data.text)
+        return inline
 
     def _check_surrogates(self, message: Message, part: Part, path: Path, text: Raw) -> None:
         """Only the JSON in a proto can hold one."""
@@ -179,7 +186,7 @@ class Typed(Format):
             part.flags |= FAILED
         if kind == "content":
             for index, item in enumerate(output.content.items):
-                self._item(part, (*part.slot, "output", "value", index), item)
+                self._item(message, part, (*part.slot, "output", "value", index), item)
             for index, item in reversed(list(enumerate(output.content.items))):
                 if self.profile.rejects_blank_text and item.HasField("text") and not item.text.text:
                     note_flaw(message, part, (*part.slot, "output", "value", index), None)
@@ -205,14 +212,16 @@ class Typed(Format):
         elif meter:
             meter.text(part, getattr(output, kind))
 
-    def _item(self, part: Part, slot: Any, item: pb.OutputItem) -> None:
+    def _item(self, message: Message, part: Part, slot: Any, item: pb.OutputItem) -> None:
         kind = item.WhichOneof("kind")
         if kind is None:
             raise Misread(pointer(slot) + ".type", "is required: set one of the item's kinds")
         if options := item.provider_options_json:
             sdk_parts.read_item_options(part, self._options(options, slot))
         if kind in ("file", "image"):
-            self._file(part, slot, kind, getattr(item, kind))
+            source = self._file(part, slot, kind, file := getattr(item, kind))
+            path = (*slot, "mediaType")
+            files.note_label(self.profile, message, part, path, file.media_type, source)
         elif self.meter and kind == "text":
             self.meter.text(part, item.text.text)
 

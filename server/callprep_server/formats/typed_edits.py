@@ -169,8 +169,16 @@ def _replace(format: Format, found: pb.Part, edit: Replace, marker: Marker | Non
 def _mend(found: pb.Part, path: Sequence[str | int], value: bytes | None) -> None:
     """Mend what is at a path under a part, in the SDK's spelling."""
     output = found.tool_result.output
-    if value is None:
+    if path[0] == "providerOptions":
+        with _options_of(found) as options:
+            options.remove(tuple(path[1:]))
+    elif value is None:
         del output.content.items[int(path[-1])]
+    elif path[0] == "toolName":
+        found.tool_call.tool_name = jsontext.text_of(value)
+    elif path[-1] == "mediaType":
+        item = output.content.items[int(path[-2])]
+        (item.image if item.HasField("image") else item.file).media_type = jsontext.text_of(value)
     elif path[0] == "input":
         found.tool_call.input_json = value.decode()
     elif (kind := output.WhichOneof("kind")) in ("json", "error_json"):

@@ -1,4 +1,4 @@
-"""One module a model family: its ids, its history rules and its token costs.
+"""One module a model family: its ids, its settings, its history rules and its token costs.
 
 A module is found by being here. It has `NAME`, a pattern for the family's name in a model id, and
 `family`, which takes the id in lower case. If an id has several names, the first one counts, so
@@ -15,6 +15,7 @@ from typing import Any
 from callprep_server.providers import apis, claude
 from callprep_server.providers.family import Family, Route
 from callprep_server.pruning.profile import Profile
+from callprep_server.tokens import templates
 from callprep_server.tokens.costs import UNKNOWN_MODEL, TokenCosts
 from callprep_server.tokens.vocabularies import Encoding, Estimate, Vocabulary
 
@@ -47,7 +48,7 @@ def profile_for(route: Route, family: Family | None, **overrides: Any) -> Profil
     """The demands of an API, a family and a host: Claude behind any API is still Claude."""
     api = route.api
     own = family.rules(route) if family else apis.UNKNOWN_MODEL_RULES.get(api, {})
-    rules = {**apis.RULES[api], **own, **apis.HOST_RULES.get(route.host, {}), **overrides}
+    rules = {**apis.RULES.get(api, {}), **own, **apis.HOST_RULES.get(route.host, {}), **overrides}
     rules["may_alternate_roles"] = family is None
     return Profile(f"{api}/{family.name}" if family else api, api, **rules)
 
@@ -58,14 +59,14 @@ def costs_for(
     """What a model charges. An operator's `tokenizer`, or else `ratio`, counts its text."""
     if not route.model_id:
         return NO_MODEL
+    if tokenizer:
+        return templates.costs_with(tokenizer, family.costs if family else UNKNOWN_MODEL)
     costs = UNKNOWN_MODEL
     if family := family or family_of(apis.UNKNOWN_MODEL_COUNTS_AS.get(route.api, "")):
         costs = family.costs
         for place in (route.api, route.host, "ai-sdk" if route.through_sdk else ""):
             if changes := family.costs_at.get(place):
                 costs = replace(costs, **changes)
-    if tokenizer:
-        return replace(costs, vocabulary=tokenizer, exact=True)
     if ratio is not None:
-        return replace(costs, vocabulary=Encoding(ratio=ratio), exact=False)
+        return replace(costs, vocabulary=Encoding(ratio=ratio), exact=False, tool_text_percent=0)
     return costs

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from callprep_server.providers.family import Family, Route, Rules
-from callprep_server.tokens.costs import UNKNOWN_MODEL
+from callprep_server.tokens.costs import UNKNOWN_MODEL, Markup
 from callprep_server.tokens.vocabularies import Estimate
 
 NAME = re.compile(r"deepseek")
@@ -28,7 +28,14 @@ def _rules(route: Route) -> Rules:
     }
 
 
-_COSTS = replace(UNKNOWN_MODEL, vocabulary=Estimate("deepseek"), request=1, call=28, tool=10)
+_COSTS = replace(
+    UNKNOWN_MODEL,
+    vocabulary=Estimate("deepseek"),
+    request=1,
+    call=28,
+    tool=10,
+    markup=Markup("<\uff5cAssistant\uff5c><\uff5cend\u2581of\u2581sentence\uff5c>"),
+)
 # From V4 the model is told how hard to think, and writes its calls in a wordier markup.
 _COSTS_FROM_4 = replace(_COSTS, request=82, tools=235)
 

@@ -26,6 +26,8 @@ class Route:
     thinking: str = ""  # The `type` of the request's thinking setting, such as `enabled`.
     has_tools: bool = False
     through_sdk: bool = False  # The messages are the AI SDK's, which converts them.
+    is_own_server: bool = False  # The config names an endpoint that is no built-in provider's.
+    betas: tuple[str, ...] = ()  # The features of the API that the request opts in to.
 
     def is_at(self, host: str) -> bool:
         """Whether this host serves it. Where none is known, the maker's ids have no `/` or `:`."""

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from math import ceil
+from typing import NamedTuple
 
 from callprep_server.providers.apis import MB
 from callprep_server.providers.family import Family, Route, Rules
@@ -13,6 +14,36 @@ from callprep_server.tokens.images import Size, within
 from callprep_server.tokens.vocabularies import Estimate
 
 NAME = re.compile(r"gemini")
+# The first row that matches counts. A model with no levels thinks within a budget.
+_LEVELS = (
+    (r"gemini-([12]\b|pro$|3-pro-image)", ""),
+    (r"gemini-4-(hydrogen|neon)", "low medium high xhigh"),
+    (r"gemini-([\d.]+-pro|3\.[7-9]-flash(?!-lite)|[4-9]|flash-latest)", "low medium high"),
+    (r"gemini-3\.1-flash-image", "minimal high"),
+    (r"gemini-nano-banana", "minimal medium high"),
+    (r"gemini-", "minimal low medium high"),
+)
+
+
+class Gemini(NamedTuple):
+    """The settings that a model takes."""
+
+    levels: list[str]  # Of thinking.
+    budgets: tuple[int, int]  # The least and the most tokens of thinking, where it has no levels.
+    takes_penalties: bool  # At Google's own API. Vertex always takes them.
+    takes_schema_with_tools: bool
+
+    @classmethod
+    def of(cls, model_id: str) -> "Gemini":
+        """Read an id in lower case."""
+        levels = next((row for pattern, row in _LEVELS if re.search(pattern, model_id)), "")
+        budgets = (0, 32_768 if "3-pro-image" in model_id else 24_576)
+        return cls(
+            levels.split(),
+            (128, 32_768) if "2.5-pro" in model_id else budgets,
+            takes_penalties=not re.search(r"gemini-(2\.5|[3-9]|nano)", model_id),
+            takes_schema_with_tools=not re.search(r"gemini-[12]\b", model_id),
+        )
 
 
 def _image(size: Size, detail: str) -> int:

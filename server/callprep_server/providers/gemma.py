@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from callprep_server.providers.family import Family, Route, Rules, template_rules
-from callprep_server.tokens.costs import UNKNOWN_MODEL
+from callprep_server.tokens.costs import UNKNOWN_MODEL, Markup
 from callprep_server.tokens.vocabularies import Estimate
 
 NAME = re.compile(r"gemma")
@@ -25,7 +25,13 @@ def _rules(route: Route) -> Rules:
     return _UP_TO_3 | template_rules(route)
 
 
-_COSTS = replace(UNKNOWN_MODEL, vocabulary=Estimate("gemini"), request=4, part=5)
+_COSTS = replace(
+    UNKNOWN_MODEL,
+    vocabulary=Estimate("gemini"),
+    request=4,
+    part=5,
+    markup=Markup("<start_of_turn>model\n<end_of_turn>\n"),
+)
 
 
 def family(model_id: str) -> Family:

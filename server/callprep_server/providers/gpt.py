@@ -1,9 +1,10 @@
 """OpenAI's GPT and o-series."""
 
 import re
+from typing import NamedTuple
 
 from callprep_server.providers.family import Family, Route, Rules, template_rules
-from callprep_server.pruning.profile import CallIds, Limits
+from callprep_server.pruning.profile import CallIds, Limits, Names
 from callprep_server.tokens.costs import InputRoom, TokenCosts, shared_window
 from callprep_server.tokens.images import by_detail, patched, tiled
 from callprep_server.tokens.vocabularies import Encoding
@@ -30,16 +31,71 @@ _REASONING_COSTS = {"openai-chat": {"tools": 100}}
 _LONGEST_ANSWER = 128_000
 _CHAT_IDS = CallIds(re.compile(r".{1,40}", re.DOTALL))
 _RESPONSES_IDS = CallIds(re.compile(r".{1,64}", re.DOTALL))
-_LIMITS = Limits(images=1500)
+_AT_OPENAI: Rules = {
+    "tool_names": Names(re.compile(r"[^A-Za-z0-9_-]")),
+    "checks_image_kinds": True,
+    "limits": Limits(images=1500),
+}
+_IN_CHAT: Rules = {
+    "call_ids": _CHAT_IDS,
+    "rejects_empty_call_list": True,
+    "speaker_names": Names(re.compile(r"[\s<|\\/>]")),
+    "max_calls": 128,
+}
+_IN_RESPONSES: Rules = {
+    "call_ids": _RESPONSES_IDS,
+    "checks_item_ids": True,
+    "longest_arguments": 1_048_576,
+}
+# The first row that matches counts. A model with no row does not reason.
+_EFFORTS = (
+    (r"o\d+(-|$)|gpt-5-codex", "low medium high"),
+    (r"gpt-5-chat", ""),
+    (r"gpt-5\.\d-chat", "medium"),
+    (r"gpt-5-pro", "high"),
+    (r"gpt-5\.\d-pro", "medium high xhigh"),
+    (r"gpt-5(-|$)", "minimal low medium high"),
+    (r"gpt-5\.1(?!-codex-max)", "none low medium high"),
+    (r"gpt-5\.2-codex", "low medium high xhigh"),
+    (r"gpt-5\.[1-5]", "none low medium high xhigh"),
+    (r"gpt-(5\.6|6-sol|6-luna|6\.1-terra)", "none low medium high xhigh max"),
+    (r"gpt-([5-9]|\d\d+(?<!35))(\.|-|$)", "low medium high xhigh max"),
+)
+
+
+class Gpt(NamedTuple):
+    """What a model takes. Another maker's takes what one that does not reason does."""
+
+    reasons: bool
+    efforts: list[str]  # Empty: not known.
+    chat_tools_need_no_reasoning: bool
+    takes_cache_retention: bool
+    takes_cache_breakpoints: bool
+    is_open: bool  # Its weights are, so OpenAI does not serve it.
+    searches: bool  # It has a web search built in, and takes no temperature.
+
+    @classmethod
+    def of(cls, model_id: str) -> "Gpt":
+        """Read an id in lower case."""
+        name = model_id.rpartition("/")[2].rpartition("openai.")[2]
+        efforts = next((row.split() for pattern, row in _EFFORTS if re.match(pattern, name)), [])
+        return cls(
+            bool(efforts),
+            efforts,
+            chat_tools_need_no_reasoning=bool(re.match(r"gpt-(5\.[4-9](?!-pro)|6)", name)),
+            takes_cache_retention=not re.match(r"gpt-[6-9]", name),
+            takes_cache_breakpoints=bool(re.match(r"gpt-(5\.[6-9]|[6-9])", name)),
+            is_open="gpt-oss" in model_id,
+            searches="search-preview" in name,
+        )
 
 
 def _rules(route: Route) -> Rules:
-    if "gpt-oss" in route.model_id:  # Its weights are open, so OpenAI does not serve it.
+    model = Gpt.of(route.model_id)
+    if model.is_open:
         return template_rules(route)
-    if route.api == "openai-responses":
-        return {"call_ids": _RESPONSES_IDS, "checks_item_ids": True, "limits": _LIMITS}
-    if route.api == "openai-chat":
-        return {"call_ids": _CHAT_IDS, "rejects_empty_call_list": True, "limits": _LIMITS}
+    if own := {"openai-chat": _IN_CHAT, "openai-responses": _IN_RESPONSES}.get(route.api):
+        return {**_AT_OPENAI, **own, "takes_cache_breakpoints": model.takes_cache_breakpoints}
     return {}
 
 
@@ -66,7 +122,7 @@ def family(model_id: str) -> Family:
         )
     if re.search(r"gpt-4|computer-use-preview", model_id):
         return Family("gpt-4o", api, TokenCosts(Encoding(), exact=True, image=image), _rules)
-    if "gpt-oss" in model_id:  # Its template has a system prompt.
+    if Gpt.of(model_id).is_open:  # Its template has a system prompt.
         costs = TokenCosts(Encoding(), exact=True, request=68, tools=40, schema=50, image=image)
         return Family("o-series", api, costs, _rules)
     if re.search(_O_SERIES, model_id):

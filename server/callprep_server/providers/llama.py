@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from callprep_server.providers.family import Family, Route, Rules, template_rules
-from callprep_server.tokens.costs import UNKNOWN_MODEL
+from callprep_server.tokens.costs import UNKNOWN_MODEL, Markup
 from callprep_server.tokens.vocabularies import Estimate
 
 NAME = re.compile(r"(?<!o)llama")
@@ -16,9 +16,22 @@ def _rules(route: Route) -> Rules:
     return template_rules(route)
 
 
-_COSTS = replace(UNKNOWN_MODEL, vocabulary=Estimate("llama-4"), request=6, tools=670)
+_MARKUP = Markup(
+    "<|start_header_id|>assistant<|end_header_id|>\n\n<|eot_id|>",
+    quotes_results=True,
+    indents_tools=True,
+)
+_COSTS = replace(
+    UNKNOWN_MODEL,
+    vocabulary=Estimate("llama-4"),
+    request=6,
+    tools=670,
+    markup=replace(_MARKUP, turn="<|header_start|>assistant<|header_end|>\n\n<|eot|>"),
+)
 # The templates of 3.1 to 3.3 open with two dates.
-_COSTS_OF_3 = replace(UNKNOWN_MODEL, vocabulary=Estimate("llama-3"), request=31, part=5)
+_COSTS_OF_3 = replace(
+    UNKNOWN_MODEL, vocabulary=Estimate("llama-3"), request=31, part=5, markup=_MARKUP
+)
 _COSTS_UP_TO_2 = replace(UNKNOWN_MODEL, vocabulary=Estimate("mistral-1"), part=6)
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from callprep_server.providers.apis import MB
 from callprep_server.providers.family import Family, Route, Rules
-from callprep_server.pruning.profile import CallIds, Limits
-from callprep_server.tokens.costs import UNKNOWN_MODEL
+from callprep_server.pruning.profile import CallIds, Limits, Names
+from callprep_server.tokens.costs import UNKNOWN_MODEL, Markup
 from callprep_server.tokens.images import patched
 from callprep_server.tokens.vocabularies import Estimate
 
@@ -19,6 +19,7 @@ _ANYWHERE: Rules = {
     "rejects_developer_role": True,
     "rejects_blank_answers": True,
     "takes_thinking_chunks": True,
+    "tool_names": Names(re.compile(r"[^A-Za-z0-9_-]"), 64),
 }
 _AT_MISTRAL: Rules = {
     "system_messages": "after-user",
@@ -49,7 +50,9 @@ _IN_TEMPLATES: Rules = {
 
 def _rules(route: Route) -> Rules:
     # Ids at Mistral are such as `mistral-large-latest` and `codestral-2508`.
-    own_id = re.fullmatch(r"[a-z0-9-]+-(?:latest|\d{4})", route.model_id)
+    # The weights that it publishes have dated names too, many of them with `instruct`.
+    named = re.fullmatch(r"(?!.*-(?:instruct|base))[a-z0-9-]+-(latest|\d{4})", route.model_id)
+    own_id = named and (named[1] == "latest" or not route.is_own_server)
     if route.host == "mistral" or (own_id and not route.host):
         return _ANYWHERE | _AT_MISTRAL
     if route.api == "bedrock-converse":
@@ -66,6 +69,7 @@ _COSTS = replace(
     tools=12,
     tool=16,
     image=patched(1.02, 4096, side=16),
+    markup=Markup("[INST] [/INST]</s>"),
 )
 _COSTS_WITH_SETTINGS = replace(_COSTS, request=12, tools=2)  # The model is told its effort.
 # Models from before the Tekken tokenizer.

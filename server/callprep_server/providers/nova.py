@@ -13,6 +13,11 @@ _COSTS = replace(UNKNOWN_MODEL, request=50, tools=820, hosted_tool=200, pdf_page
 _COSTS_OF_1 = replace(_COSTS, request=0, part=1, tools=360, image=lambda size, detail: 2600)
 
 
+def reasons(model_id: str) -> bool:
+    """Whether it takes an effort of reasoning."""
+    return "nova-2" in model_id
+
+
 def _rules(route: Route) -> Rules:
     return {"takes_reasoning": "none"} if _FIRST_GENERATION.search(route.model_id) else {}
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from callprep_server.providers.family import Family, Route, Rules, template_rules
-from callprep_server.tokens.costs import UNKNOWN_MODEL
+from callprep_server.tokens.costs import UNKNOWN_MODEL, Markup
 from callprep_server.tokens.images import patched
 from callprep_server.tokens.vocabularies import Estimate
 
@@ -27,8 +27,9 @@ _COSTS = replace(
     tools=230,
     tool=12,
     image=patched(1, 16_384, side=28),
+    markup=Markup("<|im_start|>assistant\n<think>\n\n</think>\n\n<|im_end|>\n"),
 )
-_COSTS_UP_TO_3 = replace(_COSTS, vocabulary=Estimate("qwen-2"))
+_COSTS_UP_TO_3 = replace(_COSTS, vocabulary=Estimate("qwen-2"), markup=Markup())
 
 
 def family(model_id: str) -> Family:

@@ -31,8 +31,14 @@ from callprep_server.pruning.outline import (
     Part,
 )
 from callprep_server.pruning.policy import Policy
-from callprep_server.pruning.profile import CallIds
+from callprep_server.pruning.profile import CallIds, Profile
 from callprep_server.pruning.stage import Context, Scan
+
+
+def is_foreign(profile: Profile, link: Link) -> bool:
+    """Whether it is a call that another provider ran, of which this one knows nothing."""
+    call, foreign = link.call, profile.foreign_hosted_calls
+    return bool(call and call.flags & HOSTED and foreign and foreign.match(call.id))
 
 
 class _Queue(Struct, eq=False, gc=False):
@@ -136,7 +142,9 @@ class Linking(Scan):
             or not ids.pattern.fullmatch(part.id)
         ):
             self._replace_id(part, link, ids)
-        if self._strict and not flags & (ASYNC | UNKNOWN):
+        if flags & HOSTED and is_foreign(self.profile, link):
+            self._links.faulty[index] = None
+        elif self._strict and not flags & (ASYNC | UNKNOWN):
             if not flags & HOSTED:
                 notes.waiting[link] = part
             elif self.profile.answers_hosted_calls:
@@ -217,6 +225,8 @@ class Linking(Scan):
             if link.abandoned and not (part.flags & HOSTED or self.profile.takes_late_results):
                 link.late_result = part
             link.abandoned = False
+        elif link.call and link.call.flags & HOSTED and is_foreign(self.profile, link):
+            self._links.faulty[index] = None
         if part.flags & LOADS_TOOLS:
             link.flags |= LOADS_TOOLS
         if part.name:
@@ -275,7 +285,7 @@ class Linking(Scan):
             notes.step_end = index
         if call.abandoned and part.kind == APPROVAL_RESPONSE:
             call.late_approval = part
-        if call.new_id or call.abandoned:
+        if call.new_id or call.abandoned or is_foreign(self.profile, call):
             self._links.faulty[index] = None
 
     def _need(self, index: int, link: Link, needed: Link) -> None:

@@ -61,6 +61,13 @@ FLAWED: Final = 1 << 23  # It has `flaws`.
 PREFILL: Final = 1 << 24  # It is marked as the start of the model's answer.
 LATE_SYSTEM: Final = 1 << 25  # A system message after one of another role.
 HAS_EXTRAS: Final = 1 << 26  # It has `extras`.
+NAMES_FILES: Final = 1 << 27  # It has `file_names`.
+LONG_STEP: Final = 1 << 28  # It may have more calls, or a longer one, than the provider takes.
+
+# More flags of a part. They are rare, and numbers this large are slower to work with.
+CITES: Final = 1 << 30  # It has `citations`.
+COMPACTION: Final = 1 << 31  # The provider's summary, which stands for all that precedes it.
+LONG_INPUT: Final = 1 << 32  # A call whose input is longer than the provider takes.
 
 
 class File(Struct, frozen=True, gc=False):
@@ -69,6 +76,17 @@ class File(Struct, frozen=True, gc=False):
     modality: str  # image, audio, video or file
     size: int  # Its bytes in the request.
     side: int = 0  # An image's longer side in pixels, if a limit needs it and it can be read.
+    pages: int = 0  # Of a PDF, likewise.
+    is_unreadable: bool = False  # An image of a kind that the provider does not read.
+
+
+class Citations(Struct, frozen=True, gc=False):
+    """What a part cites, and how to send its text alone."""
+
+    # Each source's kind, with its place among the request's sources of that kind. None: the latest.
+    sources: tuple[tuple[str, int | None], ...]
+    path: tuple[str | int, ...]  # Keys under the message, as in `Flaw`.
+    value: bytes | None = None
 
 
 class Part(Struct, eq=False, gc=False):
@@ -86,6 +104,8 @@ class Part(Struct, eq=False, gc=False):
     position: int = 0  # Its index in that message's parts.
     media: tuple[File, ...] = ()
     extra_tokens: int = 0  # Those of its `tokens` that are for unknown fields beside its content.
+    sources: tuple[str, ...] = ()  # The kind of each thing in it that can be cited.
+    citations: Citations | None = None
 
 
 class Marker(Struct, frozen=True, gc=False):
@@ -116,6 +136,7 @@ class Message(Struct, eq=False, gc=False):
     size: int = 0  # Its bytes, about.
     # The tokens of its own unknown fields, and the part that they are counted with.
     extras: tuple[int, Part] | None = None
+    file_names: tuple[tuple[Part, tuple[str | int, ...], str], ...] = ()  # Each with its keys.
 
 
 class Outline:

@@ -15,6 +15,17 @@ class CallIds(Struct, frozen=True):
     length: int = 24  # Of the letters and digits that take the place of a rejected id.
 
 
+class Names(Struct, frozen=True):
+    """The names that a provider takes for tools or speakers."""
+
+    rejected: re.Pattern[str] | None = None  # A character that no name may have.
+    longest: int = maxsize
+
+    def nearest(self, name: str) -> str:
+        """The name itself if it is taken, or else one like it that is."""
+        return (self.rejected.sub("_", name) if self.rejected else name)[: self.longest]
+
+
 class Limits(Struct, frozen=True):
     """A provider's limits other than tokens. Bytes are those of the JSON, with files in base64."""
 
@@ -25,6 +36,8 @@ class Limits(Struct, frozen=True):
     # A request with more than `many_images` may have none with a side over `many_images_side`.
     many_images: int = maxsize
     many_images_side: int = maxsize
+    pdf_pages: int = maxsize  # Of all files together.
+    documents: int = maxsize  # Files that are no image, audio or video.
 
 
 NO_LIMITS = Limits()
@@ -42,6 +55,11 @@ class Profile(Struct, frozen=True):
     answers_hosted_calls: bool = False  # A hosted call needs its result before the next user turn.
     call_ids: CallIds | None = None
     needs_declared_tools: bool = False  # Tool content needs tools in the request.
+    tool_names: Names | None = None
+    foreign_hosted_calls: re.Pattern[str] | None = None  # How other providers' ids for them start.
+    max_calls: int = maxsize  # In one message.
+    splits_long_steps: bool = True  # A message with more can be sent as several.
+    longest_arguments: int = maxsize  # In characters.
 
     # Reasoning.
     pairs_reasoning_items: bool = False  # Stored items and their reasoning need each other.
@@ -77,10 +95,21 @@ class Profile(Struct, frozen=True):
     rejects_lone_surrogates: bool = False
     needs_object_arguments: bool = False
     foreign_fields: frozenset[str] = frozenset()  # Other providers' fields of a chat message.
+    speaker_names: Names | None = None  # A chat message's `name`.
+    checks_citations: bool = False  # What is cited must be in the request.
+    checks_image_kinds: bool = False  # It reads only PNG, JPEG, GIF and WebP.
+    checks_image_labels: bool = False  # An image's media type must be the true one.
+    names_documents: bool = False  # Each has a name of its own, of few kinds of character.
 
+    starts_at_compaction: bool = False  # It ignores all that precedes the last compaction block.
     max_cache_markers: int = 0  # 0: cache markers mean nothing to the provider.
+    takes_cache_breakpoints: bool = False  # OpenAI's cache markers, of which it takes any number.
     unread_media: frozenset[str] = frozenset()  # Of image, audio and video.
     limits: Limits = NO_LIMITS
+
+    @property
+    def reads_cache_markers(self) -> bool:
+        return bool(self.max_cache_markers) or self.takes_cache_breakpoints
 
 
 NO_PROVIDER = Profile("")

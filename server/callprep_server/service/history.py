@@ -16,7 +16,7 @@ from callprep_server.formats.base import Fields, Format, Rewritten
 from callprep_server.formats.editor import Editor
 from callprep_server.pruning.edits import RemoveMessage, is_removed
 from callprep_server.pruning.engine import Engine
-from callprep_server.pruning.outline import SYSTEM
+from callprep_server.pruning.outline import COMPACTION, PROTECTED, SYSTEM, Message
 from callprep_server.service import wire
 from callprep_server.service.answer import Answer
 from callprep_server.service.content import HistoryContent
@@ -56,6 +56,8 @@ class History:
         self._patches: dict[int, bytes] = {}  # Each edited message's operations, once asked for.
         meter = self._meter = Meter(plan.costs, tokenizer) if plan.costs else None
         self.format = format(meter, plan.policy.profile, in_body=bool(fields))
+        if not plan.alias_tools:
+            self.format.tool_names = format.declared_tools(fields)
         self.mended_fields = self.format.mended_fields(fields) if fields else {}
         if meter:
             self.format.measure(fields, meter)
@@ -63,13 +65,14 @@ class History:
             meter.definitions.tokens += plan.reserved_tokens
         self._start_engine()
         self._added = 0  # Messages that repairs have added.
+        self._compacted_at = -1  # The message with the compaction that the provider starts at.
 
     def update(self, keep: int, texts: Sequence[Any]) -> list[int]:
         """Keep the first `keep` messages and append `texts`.
 
         Return the kept messages whose edits have changed, and the others that have any, ascending.
         """
-        start = keep
+        start, undone = keep, list[int]()
         limits.check("messages", keep + len(texts), limits.MAX_MESSAGES)
         if keep < len(self.texts):
             start = self._take_unchanged(keep, texts)
@@ -77,10 +80,14 @@ class History:
             texts = texts[start - keep :]
         if self.plan.alias_instructions and not self.texts:
             self._charge_alias_instructions(texts)
+        if not self.texts:
+            self._compacted_at = -1
         if texts:
             self._read(texts)
+        if start and self._compacted_at >= start:
+            undone = self._read_all_again()
         engine = self._engine
-        changed = engine.run()
+        changed = sorted({*engine.run(), *undone}) if undone else engine.run()
         self._content.forget()
         self._check_budget()
         edits = engine.outcome.edits
@@ -208,7 +215,7 @@ class History:
     def _take_unchanged(self, start: int, texts: Sequence[Any]) -> int:
         """Pass over messages that are sent again, changed at most in their cache markers."""
         held, messages = self.texts, self._engine.outline.messages
-        has_markers = self.plan.policy.profile.max_cache_markers
+        has_markers = self.plan.policy.profile.reads_cache_markers
         for index, text in zip(range(start, len(held)), texts, strict=False):
             if text != held[index]:
                 if not has_markers:
@@ -238,8 +245,35 @@ class History:
         arrived, self.parts = self.format.read(texts, messages, len(messages), self.parts)
         if self._meter:
             self._meter.frame(arrived)
+        if self.plan.policy.profile.starts_at_compaction:
+            self._ignore_what_is_compacted(arrived)
         self.texts += texts
         self._engine.extend(arrived)
+
+    def _ignore_what_is_compacted(self, arrived: Sequence[Message]) -> None:
+        """What precedes the last compaction is sent as it came, costs nothing and is never cut."""
+        compacted = [message for message in arrived if message.flags & COMPACTION]
+        if not (compacted and self._meter):
+            return
+        summary = [part for part in compacted[-1].parts if part.flags & COMPACTION][-1]
+        self._compacted_at = summary.at
+        ignored = compacted[-1].parts[: summary.position]
+        for message in arrived[: summary.at - len(self.texts)]:
+            if message.role != SYSTEM:
+                message.flags, message.extras = message.flags | PROTECTED, None
+                ignored += message.parts
+        self._meter.ignore(ignored)
+
+    def _read_all_again(self) -> list[int]:
+        """A compaction has come or gone, and with it what all earlier messages cost.
+
+        Return the messages that had edits.
+        """
+        texts, edited = self.texts[:], self.edited()
+        self._go_back(0)
+        self._compacted_at = -1
+        self._read(texts)
+        return edited
 
     def _check_budget(self) -> None:
         budget = self.plan.policy.budget

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from callprep_server.pruning.outline import Kind
 from callprep_server.tokens import images, schemas
 from callprep_server.tokens.vocabularies import Estimate, Vocabulary
 
@@ -19,6 +20,15 @@ def shared_window(limit: int, answer: int) -> int:
 
 
 @dataclass(frozen=True, slots=True)
+class Markup:
+    """What a family's chat template writes. It is counted where a model brings its tokenizer."""
+
+    turn: str = "<|im_start|>assistant\n<|im_end|>\n"  # Around one message.
+    quotes_results: bool = False  # It writes a result as a JSON string.
+    indents_tools: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class TokenCosts:
     """All numbers are tokens, unless they say otherwise."""
 
@@ -28,6 +38,7 @@ class TokenCosts:
     part: int = 4
     call: int = 11
     result: int = 6
+    tool_text_percent: int = 0  # What is added to the tokens of a call's or a result's text.
     bills_call_ids: bool = False  # The model is shown a call's id, and again with its result.
     document: int = 0  # The framing of a text document.
     citations: int = 0  # What asking for citations adds to a document.
@@ -46,6 +57,8 @@ class TokenCosts:
     video_second: int = 300
     sealed_characters: float = 4.5  # Of encrypted content in base64, for each token that it hides.
     seal_only: int = 200  # Characters of a signature that hides nothing.
+    markup: Markup = Markup()
+    write_part: Callable[[Kind, str], str] | None = None  # How its text is billed, if not as it is.
     input_room: InputRoom = shared_window
 
 

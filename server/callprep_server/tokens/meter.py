@@ -28,7 +28,8 @@ _BATCH_CHARACTERS = 1 << 20
 _ENCRYPTED = re.compile(r"[\w+/=-]{200,}", re.ASCII)
 _SEALED_KEYS = ("signature", "encrypted_content", "encrypted_index", "encrypted_stdout")
 # Neither a cache marker nor what only holds one is counted, so that moving it changes no count.
-_MARKER_KEYS = ("cache_control", "cacheControl", "cachePoint")
+_MARKER_KEYS = ("cache_control", "cacheControl", "cachePoint", "prompt_cache_breakpoint")
+_TOOL_KINDS = (CALL, RESULT)
 _CITED_CHARACTERS = 16  # Of a document, for each token that numbering its sentences adds.
 # The fields of a tool's definition that are counted in their own way, or never shown to the model.
 _TOOL_KEYS = frozenset(
@@ -80,6 +81,13 @@ class Meter:
         while self.guesses and self.guesses[-1][0].at >= length:
             self.guesses.pop()
         self._names.clear()
+
+    def ignore(self, parts: Sequence[Part]) -> None:
+        """Take back all charges for parts that the provider will not read."""
+        for part in parts:
+            part.tokens = part.extra_tokens = 0
+        ignored = set(parts)
+        self.guesses = [guess for guess in self.guesses if guess[0] not in ignored]
 
     def text(self, part: Part, text: str) -> None:
         """Charge for text of any kind: prose, code, JSON, or a tool's input or output."""
@@ -234,9 +242,14 @@ class Meter:
         """Count the gathered texts."""
         if not self._texts:
             return
+        if write := self.costs.write_part:
+            self._texts = [*map(write, [part.kind for part in self._parts], self._texts)]
         counts = self._tokenizer.count(self._texts, self.costs.vocabulary)
+        more = self.costs.tool_text_percent
         for part, tokens in zip(self._parts, counts, strict=True):
             part.tokens += tokens
+            if more and part.kind in _TOOL_KINDS:
+                part.tokens += tokens * more // 100
         self._parts, self._texts, self._characters = [], [], 0
 
     def _count(self, text: str) -> int:

@@ -17,6 +17,7 @@ class Anthropic(Writer):
 
     def opening(self):
         self._system = self.pick(self.text(), [self._text()])
+        self._deferred = ("refund",)  # Tools that results load.
         self._late = []  # Hosted results that open the next assistant message.
 
     def ask(self):
@@ -40,7 +41,7 @@ class Anthropic(Writer):
     def _hosted(self):
         call_id = self.tag("srvtoolu")
         found = [{"type": "web_search_result", "encrypted_content": self.output(), "url": "u"}]
-        loaded = {"tool_references": [{"type": "tool_reference", "tool_name": "pay"}]}
+        loaded = {"tool_references": [{"type": "tool_reference", "tool_name": "refund"}]}
         name, kind, content = self.pick(
             ("web_search", "web_search_tool_result", found),
             ("code_execution", "code_execution_tool_result", {"stdout": self.output()}),
@@ -65,7 +66,8 @@ class Anthropic(Writer):
         if self.chance(0.4):
             content = [self._block("text", text=content), *self.maybe(0.3, self._image())]
         elif self.chance(0.08):
-            content = [{"type": "tool_reference", "tool_name": self.tag("loaded")}]
+            self._deferred += (self.tag("loaded"),)
+            content = [{"type": "tool_reference", "tool_name": self._deferred[-1]}]
         return self._block("tool_result", tool_use_id=call_id, content=content)
 
     def step(self):
@@ -97,5 +99,6 @@ class Anthropic(Writer):
     def body(self):
         thinking = self.route.thinking or {"type": "adaptive"}
         tools = [{"name": n, "input_schema": s, **self.marker()} for n, s in self.schemas()]
+        tools += [{"name": n, "input_schema": {}, "defer_loading": True} for n in self._deferred]
         body = {"model": self.route.model, "max_tokens": 1024, "system": self._system}
         return self.odd({**body, "messages": self.messages, "tools": tools, "thinking": thinking})

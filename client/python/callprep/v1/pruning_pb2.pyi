@@ -131,7 +131,7 @@ class _ProblemKindEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     PROBLEM_KIND_ORDER: _ProblemKind.ValueType  # 4
     """A message stands where the provider does not take it."""
     PROBLEM_KIND_TOO_LARGE: _ProblemKind.ValueType  # 5
-    """The request is past a limit of the provider's on bytes or media."""
+    """The request is past a limit of the provider's on bytes, media or calls."""
     PROBLEM_KIND_UNSUPPORTED_MEDIA: _ProblemKind.ValueType  # 6
     """The model does not read this kind of media."""
     PROBLEM_KIND_UNPAIRED: _ProblemKind.ValueType  # 7
@@ -161,7 +161,7 @@ PROBLEM_KIND_MISSING_REASONING: ProblemKind.ValueType  # 3
 PROBLEM_KIND_ORDER: ProblemKind.ValueType  # 4
 """A message stands where the provider does not take it."""
 PROBLEM_KIND_TOO_LARGE: ProblemKind.ValueType  # 5
-"""The request is past a limit of the provider's on bytes or media."""
+"""The request is past a limit of the provider's on bytes, media or calls."""
 PROBLEM_KIND_UNSUPPORTED_MEDIA: ProblemKind.ValueType  # 6
 """The model does not read this kind of media."""
 PROBLEM_KIND_UNPAIRED: ProblemKind.ValueType  # 7
@@ -187,7 +187,7 @@ class _GuessReasonEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     GUESS_REASON_REMOTE_FILE: _GuessReason.ValueType  # 1
     """It is a file behind a URL or an id."""
     GUESS_REASON_UNREADABLE_FILE: _GuessReason.ValueType  # 2
-    """It is a file that could not be read, so it was counted by its bytes."""
+    """It is a file that is damaged or does not state its length, so it was counted high."""
     GUESS_REASON_STORED: _GuessReason.ValueType  # 3
     """It is history, a prompt or cached content that the provider holds."""
     GUESS_REASON_HOSTED_TOOL: _GuessReason.ValueType  # 4
@@ -201,7 +201,7 @@ GUESS_REASON_UNSPECIFIED: GuessReason.ValueType  # 0
 GUESS_REASON_REMOTE_FILE: GuessReason.ValueType  # 1
 """It is a file behind a URL or an id."""
 GUESS_REASON_UNREADABLE_FILE: GuessReason.ValueType  # 2
-"""It is a file that could not be read, so it was counted by its bytes."""
+"""It is a file that is damaged or does not state its length, so it was counted high."""
 GUESS_REASON_STORED: GuessReason.ValueType  # 3
 """It is history, a prompt or cached content that the provider holds."""
 GUESS_REASON_HOSTED_TOOL: GuessReason.ValueType  # 4
@@ -327,7 +327,7 @@ class _CauseEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumType
     CAUSE_UNSUPPORTED_MEDIA: _Cause.ValueType  # 15
     """Repair: the model does not read this kind of media."""
     CAUSE_REQUEST_LIMIT: _Cause.ValueType  # 16
-    """The request passed a limit of the provider's on bytes or images."""
+    """The request passed a limit of the provider's on bytes, media or calls."""
     CAUSE_MOVED: _Cause.ValueType  # 17
     """The part was not lost: it has moved to an earlier message."""
     CAUSE_RECALL: _Cause.ValueType  # 18
@@ -369,7 +369,7 @@ CAUSE_SIGNATURE: Cause.ValueType  # 14
 CAUSE_UNSUPPORTED_MEDIA: Cause.ValueType  # 15
 """Repair: the model does not read this kind of media."""
 CAUSE_REQUEST_LIMIT: Cause.ValueType  # 16
-"""The request passed a limit of the provider's on bytes or images."""
+"""The request passed a limit of the provider's on bytes, media or calls."""
 CAUSE_MOVED: Cause.ValueType  # 17
 """The part was not lost: it has moved to an earlier message."""
 CAUSE_RECALL: Cause.ValueType  # 18
@@ -477,8 +477,8 @@ class _AccuracyEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumT
     ACCURACY_UNSPECIFIED: _Accuracy.ValueType  # 0
     """Nothing was counted."""
     ACCURACY_EXACT: _Accuracy.ValueType  # 1
-    """The history is all text, counted with the model's own tokenizer. Framing and tool definitions
-    follow calibrated rules.
+    """The history is all text, counted with one of OpenAI's tokenizers for its own model. Framing and
+    tool definitions follow calibrated rules.
     """
     ACCURACY_ESTIMATED: _Accuracy.ValueType  # 2
     """An estimate that errs high."""
@@ -489,8 +489,8 @@ class Accuracy(_Accuracy, metaclass=_AccuracyEnumTypeWrapper):
 ACCURACY_UNSPECIFIED: Accuracy.ValueType  # 0
 """Nothing was counted."""
 ACCURACY_EXACT: Accuracy.ValueType  # 1
-"""The history is all text, counted with the model's own tokenizer. Framing and tool definitions
-follow calibrated rules.
+"""The history is all text, counted with one of OpenAI's tokenizers for its own model. Framing and
+tool definitions follow calibrated rules.
 """
 ACCURACY_ESTIMATED: Accuracy.ValueType  # 2
 """An estimate that errs high."""

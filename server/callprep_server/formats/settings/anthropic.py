@@ -4,7 +4,6 @@ from typing import Any
 
 from callprep_server.formats.jsontext import dig, objects, string
 from callprep_server.formats.settings import claude, schemas
-from callprep_server.formats.settings.claude import Claude
 from callprep_server.formats.settings.draft import (
     Api,
     Draft,
@@ -14,6 +13,7 @@ from callprep_server.formats.settings.draft import (
     snake,
     snake_keys,
 )
+from callprep_server.providers.claude import Claude
 
 _BETA = "anthropic-beta"
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
@@ -62,8 +62,8 @@ def drop_stale_thinking(draft: Draft) -> None:
     if type(thinking) is not dict or "block_binding" in thinking:
         return
     if thinking.get("type") in (None, "adaptive", "enabled"):
-        if not thinking and Claude.of(draft.model).always_thinks:
-            draft.put("/thinking", {"type": "adaptive"})
+        if "type" not in thinking:  # It is required, and this is the default of all that bind.
+            draft.put("/thinking/type", "adaptive")
         draft.put("/thinking/block_binding", {"prefix_mismatch_behavior": "drop_block"})
         draft.add_header_value(_BETA, _BINDING_BETA)
 
@@ -147,9 +147,9 @@ def _tool(draft: Draft, model: Claude, tool: Json) -> Json | None:
         _add_betas(draft, [beta])
         return {"type": kind, "name": name, **snake_keys(tool["args"])}
     options, schema = draft.options_in(tool), tool["inputSchema"]
-    strict = tool.get("strict") if model.version >= (4, 1) else None
+    strict = tool.get("strict") if model.takes_schemas else None
     examples = [each["input"] for each in tool.get("inputExamples") or ()]
-    if model.version >= (4, 1):
+    if model.takes_schemas:
         _add_betas(draft, ["structured-outputs-2025-11-13"])
     if examples or "allowedCallers" in options:
         _add_betas(draft, ["advanced-tool-use-2025-11-20"])
@@ -157,7 +157,7 @@ def _tool(draft: Draft, model: Claude, tool: Json) -> Json | None:
         "name": tool["name"],
         "description": tool.get("description"),
         "input_schema": schemas.for_claude(schema)
-        if strict and model.version >= (5, 6)
+        if strict and model.checks_strict_schemas
         else schema,
         "strict": strict,
         "input_examples": examples or None,

@@ -7,7 +7,6 @@ from typing import Any
 
 from callprep_server.formats.jsontext import dig
 from callprep_server.formats.settings import claude
-from callprep_server.formats.settings.claude import Claude
 from callprep_server.formats.settings.defaults import pointer_to
 from callprep_server.formats.settings.draft import (
     EFFORTS,
@@ -17,6 +16,8 @@ from callprep_server.formats.settings.draft import (
     nearest_effort,
     present,
 )
+from callprep_server.providers import gpt, nova
+from callprep_server.providers.claude import Claude
 
 _MORE = "/additionalModelRequestFields"
 _LIMIT = "/inferenceConfig/maxTokens"
@@ -67,7 +68,7 @@ def _for_claude(draft: Draft, model: Claude, config: Json) -> Any:
         effort = effort or portable_effort
     if thinking.get("type") != "enabled":
         thinking.pop("budget_tokens", None)
-    if model.version < (3, 7) or "type" not in thinking:
+    if not model.thinks or "type" not in thinking:
         thinking = {}
     thinking, effort = claude.accepted(draft, model, thinking, effort)
     samples = draft.said(_SAMPLING["temperature"]) not in (None, 1)
@@ -88,24 +89,24 @@ def _for_claude(draft: Draft, model: Claude, config: Json) -> Any:
 
 def _for_others(draft: Draft, config: Json) -> None:
     name, effort = draft.model, config.get("maxReasoningEffort")
-    is_nova_2 = "nova-2" in name
-    if "gpt-" in name:
-        rejected = () if "gpt-oss" in name else _SAMPLING
+    is_nova_2, is_gpt, is_open = nova.reasons(name), gpt.NAME.search(name), gpt.Gpt.of(name).is_open
+    if is_gpt:
+        rejected = () if is_open else _SAMPLING
         draft.leave_out("is not taken by this model", "stopSequences", *rejected)
     draft.clamp_temperature()
     draft.move(draft.settings, _SAMPLING)
-    if "nova" in name:
+    if nova.NAME.search(name):
         draft.move(draft.settings, {"topK": f"{_MORE}/inferenceConfig/topK"})
-    if "gpt-" in name or is_nova_2 or config:
+    if is_gpt or is_nova_2 or config:
         reasoning = draft.settings.pop("reasoning", None)
         is_off = config.get("type") == "disabled" or (is_nova_2 and reasoning == "none")
         if reasoning and not effort and not is_off:
-            few = is_nova_2 or "gpt-oss" in name
+            few = is_nova_2 or is_open
             effort = nearest_effort(reasoning, _THREE_EFFORTS if few else ("none", *EFFORTS))
             config = {"type": "enabled", **config} if is_nova_2 else config
-    if "gpt-oss" in name:
+    if is_open:
         draft.put(f"{_MORE}/reasoning_effort", effort)
-    elif "gpt-" in name:
+    elif is_gpt:
         draft.put(f"{_MORE}/reasoning/effort", effort)
     elif effort:
         draft.put(f"{_MORE}/reasoningConfig", {**config, "maxReasoningEffort": effort})

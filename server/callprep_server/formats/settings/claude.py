@@ -1,64 +1,23 @@
-"""Which settings a Claude model takes, whichever API it is behind."""
+"""Claude's own settings, as every API that it is behind spells them."""
 
-import re
-from dataclasses import dataclass
 from typing import Any
 
 from callprep_server.formats.jsontext import dig
 from callprep_server.formats.settings import schemas
 from callprep_server.formats.settings.draft import Draft, Json, nearest_effort, thinking_budget
+from callprep_server.providers.claude import Claude
 
 SAMPLING = ("temperature", "topP", "topK")
-_VERSION = re.compile(r"claude-(?:([a-z]+)-)?v?(\d{1,2})(?:[-.](\d{1,2}))?(?!\d)")
 _LEAST_BUDGET = 1024
 _LEGACY_OUTPUT_TOKENS = 4096
-
-
-@dataclass(frozen=True, slots=True)
-class Claude:
-    """A model by its line, such as `opus`, and its version. Another maker's has version 0."""
-
-    line: str
-    version: tuple[int, int]
-
-    @classmethod
-    def of(cls, model: str) -> "Claude":
-        if found := _VERSION.search(model):
-            return cls(found[1] or "", (int(found[2]), int(found[3] or 0)))
-        return cls("", (5, 0) if "claude-" in model and "instant" not in model else (0, 0))
-
-    @property
-    def output_tokens(self) -> int | None:
-        """The most that it writes, if that is known."""
-        if self.version >= (4, 6):
-            return 128_000
-        if self.version >= (4, 0):
-            return 32_000 if self.line == "opus" and self.version < (4, 5) else 64_000
-        return None
-
-    @property
-    def always_thinks(self) -> bool:
-        return self.line == "fable" or (self.version >= (5, 5) and self.line != "haiku")
-
-    @property
-    def takes_forced_tools(self) -> bool:
-        return not self.always_thinks or self.version == (5, 0)
-
-    @property
-    def least_thinking(self) -> str:
-        """The type of thinking that comes nearest to none."""
-        if (self.line, self.version) == ("sonnet", (5, 5)):
-            return "between_tools"
-        return "adaptive" if self.always_thinks else "disabled"
 
 
 def from_reasoning(model: Claude, reasoning: str) -> tuple[Json, str | None]:
     """The thinking and the effort that stand for the portable setting."""
     if reasoning == "none":
         return {"type": model.least_thinking}, "low" if model.least_thinking == "adaptive" else None
-    if model.version >= (4, 6):
-        offered = ["low", "medium", "high", "max"] + ["xhigh"] * (model.version >= (4, 7))
-        return {"type": "adaptive"}, nearest_effort(reasoning, offered)
+    if model.efforts:
+        return {"type": "adaptive"}, nearest_effort(reasoning, model.efforts)
     most = model.output_tokens or _LEGACY_OUTPUT_TOKENS
     budget = thinking_budget(reasoning, most, _LEAST_BUDGET, most)
     return {"type": "enabled", "budget_tokens": budget}, None
@@ -69,15 +28,15 @@ def accepted(draft: Draft, model: Claude, thinking: Json, effort: Any) -> tuple[
     asked = kind = thinking.get("type")
     if kind in ("disabled", "between_tools") and model.always_thinks:
         kind = model.least_thinking
-    elif kind == "enabled" and model.version >= (4, 7):
+    elif kind == "enabled" and not model.takes_thinking_budget:
         kind = "adaptive"
     if kind != asked:
         draft.left_out["thinking"] = f"cannot be {asked} for this model, so it is {kind}"
         thinking = {"type": kind}
     elif kind == "enabled":
         thinking = {"budget_tokens": _LEAST_BUDGET, **thinking}
-    limited = model.version >= (5, 0) and (model.line, model.version) != ("sonnet", (5, 0))
-    if limited and kind in ("disabled", "between_tools") and effort in ("xhigh", "max"):
+    is_off = kind in ("disabled", "between_tools")
+    if model.needs_thinking_above_high and is_off and effort in ("xhigh", "max"):
         draft.left_out["effort"] = "cannot be above high without thinking, so it is high"
         effort = "high"
     return thinking, effort
@@ -104,7 +63,7 @@ def is_on(thinking: Any) -> bool:
 
 def limit_sampling(draft: Draft, model: Claude, thinking: Any) -> None:
     """Leave out the sampling settings that would be rejected."""
-    if model.version >= (4, 7):
+    if not model.takes_sampling:
         draft.leave_out("is not taken by this model", *SAMPLING)
     elif is_on(thinking):
         draft.leave_out("is not taken while the model thinks", *SAMPLING)
@@ -118,7 +77,7 @@ def output_format(draft: Draft, model: Claude) -> Json | None:
     schema = format.get("schema")
     if schema is None:
         draft.left_out["responseFormat"] = "needs a schema in this API"
-    elif not forced and model.version < (4, 1):
+    elif not forced and not model.takes_schemas:
         draft.left_out["responseFormat"] = "is not taken by this model"
     elif not forced and schemas.has_open_object(schema):
         draft.left_out["responseFormat"] = "needs a schema whose objects list all their keys"

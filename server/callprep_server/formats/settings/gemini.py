@@ -4,7 +4,6 @@ The API takes each key in camel case or in snake case, and the arguments of Goog
 them all under `config`. A default goes into the body's own objects, and yields to any spelling.
 """
 
-import re
 from itertools import product
 from typing import Any
 
@@ -17,6 +16,7 @@ from callprep_server.formats.settings.draft import (
     snake,
     thinking_budget,
 )
+from callprep_server.providers.gemini import Gemini
 
 _GENERATION = "generationConfig"
 _SETTINGS = (
@@ -47,18 +47,7 @@ _HOSTED = {
     )
 }
 _MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY", "tool": "ANY"}
-# The first row that matches counts. A model with no levels thinks within a budget.
-_LEVELS = (
-    (r"gemini-([12]\b|pro$|3-pro-image)", ""),
-    (r"gemini-4-(hydrogen|neon)", "low medium high xhigh"),
-    (r"gemini-([\d.]+-pro|3\.[7-9]-flash(?!-lite)|[4-9]|flash-latest)", "low medium high"),
-    (r"gemini-3\.1-flash-image", "minimal high"),
-    (r"gemini-nano-banana", "minimal medium high"),
-    (r"gemini-", "minimal low medium high"),
-)
 _OUTPUT_TOKENS = 65_536
-_NO_SCHEMA_WITH_TOOLS = re.compile(r"gemini-[12]\b")
-_NO_PENALTIES = re.compile(r"gemini-(2\.5|[3-9]|nano)")
 
 
 def _spell(draft: Draft) -> None:
@@ -68,7 +57,7 @@ def _spell(draft: Draft) -> None:
             header: options.pop(name) for name, header in _VERTEX_HEADERS.items() if name in options
         }
         draft.leave_out("is not taken by Vertex AI; use sharedRequestType", "serviceTier")
-    elif _NO_PENALTIES.search(draft.model):
+    elif not Gemini.of(draft.model).takes_penalties:
         draft.leave_out("is not taken by this model", *_PENALTIES)
     for name in (*_SETTINGS, *_PENALTIES):
         _put(draft, (_GENERATION, name), settings.pop(name, None))
@@ -92,13 +81,11 @@ def _thinking(draft: Draft) -> None:
     amounts = ("thinkingLevel", "thinkingBudget")
     reasoning = draft.settings.pop("reasoning", None)
     if reasoning and not any(config.get(each) is not None for each in amounts):
-        levels = next((row for pattern, row in _LEVELS if re.search(pattern, draft.model)), "")
-        least, most = (128, 32_768) if "2.5-pro" in draft.model else (0, 24_576)
-        most = 32_768 if "3-pro-image" in draft.model else most
-        if levels:
-            config["thinkingLevel"] = nearest_effort(reasoning, levels.split())
+        model = Gemini.of(draft.model)
+        if model.levels:
+            config["thinkingLevel"] = nearest_effort(reasoning, model.levels)
         else:
-            config["thinkingBudget"] = thinking_budget(reasoning, _OUTPUT_TOKENS, least, most)
+            config["thinkingBudget"] = thinking_budget(reasoning, _OUTPUT_TOKENS, *model.budgets)
     holder = (_GENERATION, "thinkingConfig")
     for name, value in config.items():
         others = [(*holder, each) for each in amounts] if name in amounts else []
@@ -108,8 +95,8 @@ def _thinking(draft: Draft) -> None:
 def _output(draft: Draft) -> None:
     structured = draft.options.pop("structuredOutputs", True)
     tools = draft.said(_places(draft, ("tools",))[0]) or draft.settings.get("tools")
-    format = draft.json_format()
-    if format and "schema" in format and tools and _NO_SCHEMA_WITH_TOOLS.search(draft.model):
+    format, takes_both = draft.json_format(), Gemini.of(draft.model).takes_schema_with_tools
+    if format and "schema" in format and tools and not takes_both:
         draft.left_out["responseFormat"] = "cannot be combined with tools for this model"
     elif format:
         kind = (_GENERATION, "responseMimeType")

@@ -1,7 +1,6 @@
-"""Which settings an OpenAI model takes, and what its two APIs spell alike."""
+"""The settings that OpenAI's two APIs spell alike."""
 
-import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from callprep_server.formats.settings import schemas
 from callprep_server.formats.settings.draft import (
@@ -13,41 +12,16 @@ from callprep_server.formats.settings.draft import (
     same_name,
     snake_keys,
 )
+from callprep_server.providers.gpt import Gpt
 
-# The first row that matches counts. A model with no row does not reason.
-_EFFORTS = (
-    (r"o\d+(-|$)|gpt-5-codex", "low medium high"),
-    (r"gpt-5-chat", ""),
-    (r"gpt-5\.\d-chat", "medium"),
-    (r"gpt-5-pro", "high"),
-    (r"gpt-5\.\d-pro", "medium high xhigh"),
-    (r"gpt-5(-|$)", "minimal low medium high"),
-    (r"gpt-5\.1(?!-codex-max)", "none low medium high"),
-    (r"gpt-5\.2-codex", "low medium high xhigh"),
-    (r"gpt-5\.[1-5]", "none low medium high xhigh"),
-    (r"gpt-(5\.6|6-sol|6-luna|6\.1-terra)", "none low medium high xhigh max"),
-    (r"gpt-([5-9]|\d\d+(?<!35))(\.|-|$)", "low medium high xhigh max"),
-)
-_NO_TOOLS_WHILE_REASONING_IN_CHAT = re.compile(r"gpt-(5\.[4-9](?!-pro)|6)")
-_NO_CACHE_RETENTION = re.compile(r"gpt-[6-9]")
 _OPTIONS = same_name("user", "store", "metadata", "serviceTier", "promptCacheKey")
 _OPTIONS |= same_name("promptCacheRetention", "safetyIdentifier")
 
 
-class Gpt(NamedTuple):
-    """What a model takes."""
-
-    reasons: bool
-    efforts: list[str]  # Empty: not known.
-    chat_tools_need_no_reasoning: bool
-
-
 def traits(draft: Draft) -> Gpt:
     """What the draft's model takes."""
-    name = _name(draft)
-    efforts = next((row.split() for pattern, row in _EFFORTS if re.match(pattern, name)), [])
-    reasons = draft.options.pop("forceReasoning", bool(efforts))
-    return Gpt(reasons, efforts, bool(_NO_TOOLS_WHILE_REASONING_IN_CHAT.match(name)))
+    model = Gpt.of(draft.model)
+    return model._replace(reasons=draft.options.pop("forceReasoning", model.reasons))
 
 
 def effort(draft: Draft, offered: list[str]) -> Any:
@@ -68,7 +42,7 @@ def sampling(draft: Draft, model: Gpt, effort: Any, effort_pointer: str) -> None
 
 def common_options(draft: Draft) -> None:
     """Spell the options that both APIs have. The alias's tools must be in already."""
-    if _NO_CACHE_RETENTION.match(_name(draft)):
+    if not Gpt.of(draft.model).takes_cache_retention:
         draft.leave_out(
             "is not taken by this model; use promptCacheOptions", "promptCacheRetention"
         )
@@ -94,7 +68,3 @@ def function(tool: Json) -> Json:
     """The description of a function."""
     named = {key: tool.get(key) for key in ("name", "description", "strict")}
     return present(named) | {"parameters": schemas.for_openai(tool["inputSchema"])}
-
-
-def _name(draft: Draft) -> str:
-    return draft.model.rpartition("/")[2].rpartition("openai.")[2]

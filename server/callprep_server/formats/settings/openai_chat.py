@@ -5,6 +5,7 @@ from typing import Any
 from callprep_server.formats.settings import gpt
 from callprep_server.formats.settings.defaults import pointer_to
 from callprep_server.formats.settings.draft import Api, Draft, Json, same_name, snake
+from callprep_server.providers.gpt import Gpt
 
 _SETTINGS = {"stopSequences": "/stop", "seed": "/seed"}
 _PENALTIES = same_name("presencePenalty", "frequencyPenalty")
@@ -17,7 +18,7 @@ def _spell(draft: Draft) -> None:
     effort = _effort(draft, model, bool(draft.body.get("tools", tools)))
     if model.reasons:
         draft.leave_out("is not taken by a model that reasons", *_PENALTIES, "logitBias")
-    elif "search-preview" in draft.model:
+    elif model.searches:
         draft.leave_out("is not taken by a search model", "temperature")
     gpt.sampling(draft, model, effort, "/reasoning_effort")
     draft.put("/reasoning_effort", effort)
@@ -47,7 +48,7 @@ def _spell(draft: Draft) -> None:
             draft.put(pointer_to(snake(key)), draft.options.pop(key))
 
 
-def _effort(draft: Draft, model: gpt.Gpt, has_tools: bool) -> Any:
+def _effort(draft: Draft, model: Gpt, has_tools: bool) -> Any:
     if has_tools and model.chat_tools_need_no_reasoning and "reasoningEffort" not in draft.options:
         if draft.settings.get("reasoning") != "none":
             draft.leave_out(

@@ -4,6 +4,7 @@ from typing import Any
 
 from callprep_server.formats.settings import gpt
 from callprep_server.formats.settings.draft import Api, Draft, Json, same_name, snake_keys
+from callprep_server.providers.gpt import Gpt
 
 _OPTIONS = {"textVerbosity": "/text/verbosity", **same_name("maxToolCalls", "truncation")}
 _REASONING = {"reasoningMode": "/reasoning/mode", "reasoningContext": "/reasoning/context"}
@@ -60,7 +61,7 @@ def _output(draft: Draft) -> None:
     draft.options.pop("strictJsonSchema", None)
 
 
-def _include(draft: Draft, model: gpt.Gpt) -> None:
+def _include(draft: Draft, model: Gpt) -> None:
     include = list(draft.options.pop("include", ()))
     if logprobs := draft.options.pop("logprobs", None):
         draft.put("/top_logprobs", _MOST_LOGPROBS if logprobs is True else logprobs)

@@ -6,7 +6,10 @@ takes more of the history to see has a stage of its own.
 
 from callprep_server.pruning.repair.bound_thinking import BoundThinking, BoundThinkingBeforeCuts
 from callprep_server.pruning.repair.cache_markers import CacheMarkers
+from callprep_server.pruning.repair.citations import DanglingCitations
 from callprep_server.pruning.repair.ends import LeadingToolSteps, PrefillMark, TrailingText
+from callprep_server.pruning.repair.file_names import FileNames
+from callprep_server.pruning.repair.long_steps import LongSteps
 from callprep_server.pruning.repair.media import RequestLimits
 from callprep_server.pruning.repair.message_repairs import MessageRepairs
 from callprep_server.pruning.repair.problems import UndeclaredTools
@@ -25,7 +28,7 @@ from callprep_server.pruning.repair.turns import (
 from callprep_server.pruning.stage import Stage
 
 # Faults that the history came with.
-BEFORE_RULES: list[type[Stage]] = [MessageRepairs, TrailingText]
+BEFORE_RULES: list[type[Stage]] = [FileNames, MessageRepairs, TrailingText]
 # What changes the count, so that the budget is spent on just what is sent.
 BEFORE_BUDGET: list[type[Stage]] = [
     SystemMessages,
@@ -37,6 +40,7 @@ BEFORE_BUDGET: list[type[Stage]] = [
 AFTER_BUDGET: list[type[Stage]] = [
     LeadingToolSteps,
     TextBeforeThinking,
+    DanglingCitations,
     ReasoningItems,
     BoundThinking,
     Signatures,
@@ -47,5 +51,6 @@ AFTER_BUDGET: list[type[Stage]] = [
     TextBeforeCalls,
     SystemPlacement,
     UndeclaredTools,
+    LongSteps,
     CacheMarkers,
 ]

@@ -6,6 +6,7 @@ other decision.
 
 from collections.abc import Sequence
 from itertools import groupby
+from sys import maxsize
 
 from msgspec import Struct
 
@@ -48,23 +49,22 @@ class CacheMarkers(Stage):
 
     @classmethod
     def applies(cls, policy: Policy) -> bool:
-        return bool(policy.profile.max_cache_markers)
+        return policy.profile.reads_cache_markers
 
     def run(self, start: int) -> None:
         policy = self.policy
         self.decisions.take_back(0)
-        has_markers = self.context.outline.marked or policy.markers_elsewhere
-        if not (has_markers or policy.place_cache_markers):
+        # OpenAI caches a request that has no markers by itself, so it gets none.
+        is_needed = policy.markers_elsewhere or policy.place_cache_markers
+        if not (self.context.outline.marked or (is_needed and self.profile.max_cache_markers)):
             return
         places = self._existing()
-        room = self.profile.max_cache_markers - policy.markers_elsewhere
+        room = most = (self.profile.max_cache_markers or maxsize) - policy.markers_elsewhere
         kept: list[_Place] = []
         for place in reversed(places):
             if (room := room - self._count(place)) >= 0:
                 kept.insert(0, place)
-        room = (
-            self.profile.max_cache_markers - policy.markers_elsewhere - sum(map(self._count, kept))
-        )
+        room = most - sum(map(self._count, kept))
         if policy.place_cache_markers and room > 0:
             room -= self._mark_the_end(kept)
         if policy.place_cache_markers or (policy.place_cache_markers is None and self._was_cut()):

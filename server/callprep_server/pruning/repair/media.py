@@ -3,7 +3,8 @@
 A placeholder takes a file's place, and the text around it stays. The newest message is left alone.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from sys import maxsize
 
 from msgspec import Struct
 
@@ -16,6 +17,7 @@ from callprep_server.pruning.outline import (
     MEDIA,
     RESULT,
     TEXTLESS,
+    File,
     Message,
     Part,
 )
@@ -27,6 +29,12 @@ from callprep_server.pruning.wording import PLACEHOLDER
 
 # Past a limit, files go until this share of it is left, so that the prompt cache holds for a while.
 _LOW_WATER = 0.75
+_COUNTS_TOWARDS: dict[str, Callable[[File], bool]] = {
+    "images": lambda file: file.modality == "image",
+    "pages": lambda file: file.pages > 0,
+    "documents": lambda file: file.modality == "file",
+    "bytes": lambda file: True,
+}
 
 
 def leave_out_unreadable_media(stage: Stage, index: int, message: Message) -> None:
@@ -39,12 +47,14 @@ def leave_out_unreadable_media(stage: Stage, index: int, message: Message) -> No
 def _fault(profile: Profile, part: Part) -> Cause | None:
     limits = profile.limits
     for file in part.media:
-        if file.modality in profile.unread_media:
+        if file.modality in profile.unread_media or file.is_unreadable:
             return pb.CAUSE_UNSUPPORTED_MEDIA
         if file.modality == "image" and (
             file.size > limits.image_bytes or file.side > limits.image_side
         ):
             return pb.CAUSE_REQUEST_LIMIT
+    if part.media and sum(file.pages for file in part.media) > limits.pdf_pages:
+        return pb.CAUSE_REQUEST_LIMIT
     return None
 
 
@@ -60,7 +70,8 @@ def _leave_out(stage: Stage, part: Part, cause: Cause) -> bool:
     return True
 
 
-def _is_whole(decisions: Decisions, part: Part) -> bool:
+def is_whole(decisions: Decisions, part: Part) -> bool:
+    """Whether the part is sent with the content that it came with."""
     edits = decisions.edits.get(part, ())
     return part not in decisions.removed and not any(isinstance(edit, Replace) for edit in edits)
 
@@ -69,12 +80,15 @@ class _Notes(Struct, gc=False):
     size: int  # Of the request so far, in bytes.
     images: int = 0
     large_images: int = 0
+    documents: int = 0
+    pages: int = 0
     parts: list[Part] = []  # Those with files, oldest first.
-    passed: int = 0  # How many of them have been left out, or cannot be.
+    # For each limit, how many of them have been left out, cannot be, or do not count towards it.
+    passed: dict[str, int] = {}
 
 
 class RequestLimits(Scan):
-    """When a message takes the request past a limit, the oldest files go, in a batch."""
+    """When a message takes the request past a limit, the oldest files that count towards it go."""
 
     needs = HAS_MEDIA
     reads_sizes = True
@@ -98,8 +112,8 @@ class RequestLimits(Scan):
             if message.flags & HAS_MEDIA:
                 for part in message.parts:
                     self._count(part)
-            if notes.parts and self._is_over(notes):
-                self._leave_out_oldest(index)
+            for limit in self._limits_passed(notes) if notes.parts else ():
+                self._leave_out_oldest(limit, index)
 
     def problems(self, final: Decisions) -> Iterator[Problem]:
         newest = len(self.messages) - 1
@@ -114,13 +128,14 @@ class RequestLimits(Scan):
                 yield Problem(kind, newest, f"the newest message has a file that {fault}")
                 break
         size = self.policy.bytes_elsewhere + self.context.outline.size
-        if self._is_over(self._notes) or (
+        if self._limits_passed(self._notes) or (
             size > self._limits.request_bytes and not self._notes.parts
         ):
             sent = self._sent(final)
-            if self._is_over(sent):
+            if self._limits_passed(sent):
                 fault = (
-                    f"{sent.size:,} bytes and {sent.images:,} images are past the provider's limits"
+                    f"{sent.size:,} bytes, {sent.images:,} images and {sent.documents:,} documents "
+                    f"of {sent.pages:,} pages are past the provider's limits"
                 )
                 yield Problem(pb.PROBLEM_KIND_TOO_LARGE, None, f"{fault}, and no older file can go")
 
@@ -128,43 +143,53 @@ class RequestLimits(Scan):
         """The least that is sent: what later stages have changed is not counted."""
         sent = _Notes(self.policy.bytes_elsewhere)
         for message in self.messages:
-            whole = [part for part in message.parts if _is_whole(final, part)]
-            is_whole = len(whole) == len(message.parts)
-            sent.size += message.size if is_whole else sum(f.size for p in whole for f in p.media)
+            whole = [part for part in message.parts if is_whole(final, part)]
+            is_intact = len(whole) == len(message.parts)
+            sent.size += message.size if is_intact else sum(f.size for p in whole for f in p.media)
             for part in whole:
-                self._count_images(sent, part, 1)
+                self._count_files(sent, part, 1)
         return sent
 
     def _count(self, part: Part) -> None:
         if not part.media:
             return
-        if not _is_whole(self.decisions, part):
+        if not is_whole(self.decisions, part):
             self._notes.size -= sum(file.size for file in part.media)
         else:
             self._notes.parts.append(part)
-            self._count_images(self._notes, part, 1)
+            self._count_files(self._notes, part, 1)
 
-    def _count_images(self, notes: _Notes, part: Part, sign: int) -> None:
+    def _count_files(self, notes: _Notes, part: Part, sign: int) -> None:
         for file in part.media:
             if file.modality == "image":
                 notes.images += sign
                 notes.large_images += sign * (file.side > self._limits.many_images_side)
+            elif file.modality == "file":
+                notes.documents += sign
+                notes.pages += sign * file.pages
 
-    def _is_over(self, notes: _Notes, share: float = 1.0) -> bool:
+    def _limits_passed(self, notes: _Notes, share: float = 1.0) -> list[str]:
+        """The keys of `_COUNTS_TOWARDS` for the limits that the request is past a share of."""
         limits = self._limits
-        return (
-            notes.size > limits.request_bytes * share
-            or notes.images > limits.images * share
-            or (notes.large_images > 0 and notes.images > limits.many_images * share)
+        most_images = min(limits.images, limits.many_images if notes.large_images else maxsize)
+        amounts = (
+            ("images", notes.images, most_images),
+            ("pages", notes.pages, limits.pdf_pages),
+            ("documents", notes.documents, limits.documents),
+            ("bytes", notes.size, limits.request_bytes),
         )
+        return [name for name, amount, most in amounts if amount > most * share]
 
-    def _leave_out_oldest(self, before: int) -> None:
+    def _leave_out_oldest(self, limit: str, before: int) -> None:
         notes = self._notes
-        while notes.passed < len(notes.parts) and self._is_over(notes, _LOW_WATER):
-            part = notes.parts[notes.passed]
+        passed = notes.passed.get(limit, 0)
+        while passed < len(notes.parts) and limit in self._limits_passed(notes, _LOW_WATER):
+            part = notes.parts[passed]
             if part.at >= before:
                 break
-            notes.passed += 1
-            if _leave_out(self, part, pb.CAUSE_REQUEST_LIMIT):
+            passed += 1
+            helps = any(map(_COUNTS_TOWARDS[limit], part.media)) and is_whole(self.decisions, part)
+            if helps and _leave_out(self, part, pb.CAUSE_REQUEST_LIMIT):
                 notes.size -= sum(file.size for file in part.media) - len(EXCESS_MEDIA)
-                self._count_images(notes, part, -1)
+                self._count_files(notes, part, -1)
+        self.decisions.note(notes.passed, limit, passed)

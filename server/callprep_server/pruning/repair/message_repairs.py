@@ -15,6 +15,7 @@ from callprep_server.pruning.edits import (
     RewriteId,
     TakePart,
 )
+from callprep_server.pruning.linking import is_foreign
 from callprep_server.pruning.outline import (
     APPROVAL_REQUEST,
     APPROVAL_RESPONSE,
@@ -62,6 +63,15 @@ def remove_unanswerable_calls(stage: Stage, index: int, message: Message) -> Non
     calls = [p for p in message.parts if p.kind == CALL and p.flags & (HOSTED | TEXTLESS)]
     abandoned = [call for call in calls if stage.link_of[call].abandoned]
     stage.decisions.remove(abandoned, pb.CAUSE_UNANSWERED_CALL)
+
+
+def remove_foreign_hosted_calls(stage: Stage, index: int, message: Message) -> None:
+    """Another provider's hosted call would arrive as a call with no result, or as an unknown id."""
+    for part in message.parts:
+        link = stage.link_of.get(part)
+        link = link.needs if link and part.kind in (APPROVAL_REQUEST, APPROVAL_RESPONSE) else link
+        if link and is_foreign(stage.profile, link):
+            stage.decisions.remove([part], pb.CAUSE_INVALID_ID)
 
 
 def remove_blank_text(stage: Stage, index: int, message: Message) -> None:
@@ -161,6 +171,7 @@ def move_late_results(stage: Stage, index: int, message: Message) -> None:
 REPAIRS: list[tuple[int, Callable[[Stage, int, Message], None]]] = [
     (_BADLY_LINKED, remove_orphans),
     (_BADLY_LINKED, remove_unanswerable_calls),
+    (_BADLY_LINKED, remove_foreign_hosted_calls),
     (BLANK, remove_blank_text),
     (BLANK, remove_blank_answer),
     (REJECTED, remove_rejected_reasoning),

@@ -1194,7 +1194,7 @@ export enum ProblemKind {
   ORDER = 4,
 
   /**
-   * The request is past a limit of the provider's on bytes or media.
+   * The request is past a limit of the provider's on bytes, media or calls.
    *
    * @generated from enum value: PROBLEM_KIND_TOO_LARGE = 5;
    */
@@ -1270,7 +1270,7 @@ export enum GuessReason {
   REMOTE_FILE = 1,
 
   /**
-   * It is a file that could not be read, so it was counted by its bytes.
+   * It is a file that is damaged or does not state its length, so it was counted high.
    *
    * @generated from enum value: GUESS_REASON_UNREADABLE_FILE = 2;
    */
@@ -1542,7 +1542,7 @@ export enum Cause {
   UNSUPPORTED_MEDIA = 15,
 
   /**
-   * The request passed a limit of the provider's on bytes or images.
+   * The request passed a limit of the provider's on bytes, media or calls.
    *
    * @generated from enum value: CAUSE_REQUEST_LIMIT = 16;
    */
@@ -1728,8 +1728,8 @@ export enum Accuracy {
   UNSPECIFIED = 0,
 
   /**
-   * The history is all text, counted with the model's own tokenizer. Framing and tool definitions
-   * follow calibrated rules.
+   * The history is all text, counted with one of OpenAI's tokenizers for its own model. Framing and
+   * tool definitions follow calibrated rules.
    *
    * @generated from enum value: ACCURACY_EXACT = 1;
    */

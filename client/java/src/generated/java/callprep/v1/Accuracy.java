@@ -25,8 +25,8 @@ public enum Accuracy
   ACCURACY_UNSPECIFIED(0),
   /**
    * <pre>
-   * The history is all text, counted with the model's own tokenizer. Framing and tool definitions
-   * follow calibrated rules.
+   * The history is all text, counted with one of OpenAI's tokenizers for its own model. Framing and
+   * tool definitions follow calibrated rules.
    * </pre>
    *
    * <code>ACCURACY_EXACT = 1;</code>
@@ -62,8 +62,8 @@ public enum Accuracy
   public static final int ACCURACY_UNSPECIFIED_VALUE = 0;
   /**
    * <pre>
-   * The history is all text, counted with the model's own tokenizer. Framing and tool definitions
-   * follow calibrated rules.
+   * The history is all text, counted with one of OpenAI's tokenizers for its own model. Framing and
+   * tool definitions follow calibrated rules.
    * </pre>
    *
    * <code>ACCURACY_EXACT = 1;</code>

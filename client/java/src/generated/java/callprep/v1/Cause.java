@@ -145,7 +145,7 @@ public enum Cause
   CAUSE_UNSUPPORTED_MEDIA(15),
   /**
    * <pre>
-   * The request passed a limit of the provider's on bytes or images.
+   * The request passed a limit of the provider's on bytes, media or calls.
    * </pre>
    *
    * <code>CAUSE_REQUEST_LIMIT = 16;</code>
@@ -309,7 +309,7 @@ public enum Cause
   public static final int CAUSE_UNSUPPORTED_MEDIA_VALUE = 15;
   /**
    * <pre>
-   * The request passed a limit of the provider's on bytes or images.
+   * The request passed a limit of the provider's on bytes, media or calls.
    * </pre>
    *
    * <code>CAUSE_REQUEST_LIMIT = 16;</code>

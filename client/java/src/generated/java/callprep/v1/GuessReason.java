@@ -33,7 +33,7 @@ public enum GuessReason
   GUESS_REASON_REMOTE_FILE(1),
   /**
    * <pre>
-   * It is a file that could not be read, so it was counted by its bytes.
+   * It is a file that is damaged or does not state its length, so it was counted high.
    * </pre>
    *
    * <code>GUESS_REASON_UNREADABLE_FILE = 2;</code>
@@ -85,7 +85,7 @@ public enum GuessReason
   public static final int GUESS_REASON_REMOTE_FILE_VALUE = 1;
   /**
    * <pre>
-   * It is a file that could not be read, so it was counted by its bytes.
+   * It is a file that is damaged or does not state its length, so it was counted high.
    * </pre>
    *
    * <code>GUESS_REASON_UNREADABLE_FILE = 2;</code>

@@ -58,7 +58,7 @@ public enum ProblemKind
   PROBLEM_KIND_ORDER(4),
   /**
    * <pre>
-   * The request is past a limit of the provider's on bytes or media.
+   * The request is past a limit of the provider's on bytes, media or calls.
    * </pre>
    *
    * <code>PROBLEM_KIND_TOO_LARGE = 5;</code>
@@ -167,7 +167,7 @@ public enum ProblemKind
   public static final int PROBLEM_KIND_ORDER_VALUE = 4;
   /**
    * <pre>
-   * The request is past a limit of the provider's on bytes or media.
+   * The request is past a limit of the provider's on bytes, media or calls.
    * </pre>
    *
    * <code>PROBLEM_KIND_TOO_LARGE = 5;</code>
