@@ -16,10 +16,10 @@ pytestmark = [pytest.mark.llama, pytest.mark.parametrize("agent", [Chat, Respons
 TEMPLATES = {
     "smollm2": None,
     "qwen2_5": "qwen-2.5",
+    "qwen3_coder": None,
     "qwen3_5_think": "qwen-3.5",
     "llama3_1": "llama-3.1",
     "mistral_nemo": "mistral",
-    "gemma4": "gemma-4",
     "glm4_7": "glm-4.7",
 }
 

@@ -40,6 +40,7 @@ from callprep_server.tokens.meter import Meter
 
 _ROLES = {"user": USER, "assistant": ASSISTANT, "system": SYSTEM}
 _CONTINUATIONS = ("resumption", "compaction", "fallback_credit_token")
+_LONGEST_SETTING, _MOST_BETAS = 64, 32  # A `Request` is kept as the key of its plan.
 _OPEN_LIST = ord("[")
 # Claude Code opens with this line, and a hash in it changes with each call. The count must not.
 _BILLING_LINE = "x-anthropic-billing-header:"
@@ -94,6 +95,8 @@ class Anthropic(JsonFormat):
         markers = [
             is_long_lived(each["cache_control"]) for each in holders if each.get("cache_control")
         ]
+        betas = fields.get("betas") or fields.get("anthropic_beta")
+        betas = betas if type(betas) is list else []
         return Request(
             string(fields.get("model")),
             count(fields.get("max_tokens")),
@@ -105,6 +108,8 @@ class Anthropic(JsonFormat):
             thinking=string(dig(fields, "thinking", "type")),
             has_tools=bool(fields.get("tools")),
             continues=any(map(fields.get, _CONTINUATIONS)),
+            version=string(fields.get("anthropic_version"))[:_LONGEST_SETTING],
+            betas=tuple(string(each)[:_LONGEST_SETTING] for each in betas[:_MOST_BETAS]),
         )
 
     @classmethod

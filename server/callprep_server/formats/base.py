@@ -57,6 +57,8 @@ class Request(msgspec.Struct, frozen=True):
     thinking: str = ""  # The `type` of its thinking setting.
     has_tools: bool = False
     continues: bool = False  # It asks the model to go on with an answer that was cut off.
+    version: str = ""  # Of the API, where the body names it.
+    betas: tuple[str, ...] = ()
     size: int = 0  # In bytes. 0: there is no body, only a list of messages.
 
 

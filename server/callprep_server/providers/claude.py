@@ -155,12 +155,13 @@ _OTHERS_HOSTED_CALLS = re.compile(r"(?:ws|fs|ci|ig|mcp|mcpr|call)_")
 
 
 def _rules(model: Claude, route: Route) -> Rules:
-    on_bedrock = route.api == "bedrock-converse" or route.host == "bedrock"
+    host = route.host or route.version.partition("-")[0]  # As in `vertex-2023-10-16`.
+    on_bedrock = route.api == "bedrock-converse" or host == "bedrock"
     is_long = route.window > 200_000 or any(beta.startswith("context-1m") for beta in route.betas)
     limits = Limits(
         request_bytes=25 * MB if on_bedrock else 32_000_000,
         images=600 if is_long and not on_bedrock else 100,
-        image_bytes=5 * MB if on_bedrock or route.host == "vertex" else 10 * MB,
+        image_bytes=5 * MB if on_bedrock or host == "vertex" else 10 * MB,
         image_side=8000,
         many_images=20,
         many_images_side=2000,

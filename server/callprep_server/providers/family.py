@@ -27,6 +27,7 @@ class Route:
     has_tools: bool = False
     through_sdk: bool = False  # The messages are the AI SDK's, which converts them.
     is_own_server: bool = False  # The config names an endpoint that is no built-in provider's.
+    version: str = ""  # Of the API, as the body or the config names it.
     betas: tuple[str, ...] = ()  # The features of the API that the request opts in to.
 
     def is_at(self, host: str) -> bool:

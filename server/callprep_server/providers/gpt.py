@@ -95,7 +95,13 @@ def _rules(route: Route) -> Rules:
     if model.is_open:
         return template_rules(route)
     if own := {"openai-chat": _IN_CHAT, "openai-responses": _IN_RESPONSES}.get(route.api):
-        return {**_AT_OPENAI, **own, "takes_cache_breakpoints": model.takes_cache_breakpoints}
+        return {
+            **_AT_OPENAI,
+            **own,
+            "takes_cache_breakpoints": model.takes_cache_breakpoints,
+            # Azure's versions are dates, or else words such as `preview`.
+            "rejects_developer_role": route.host == "azure" and "2" < route.version < "2024-12",
+        }
     return {}
 
 
