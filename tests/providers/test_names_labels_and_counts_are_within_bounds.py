@@ -178,3 +178,75 @@ def test_calls_that_cannot_be_split_and_arguments_that_are_too_long_are_reported
         body = {"model": "gpt-5", "input": [user("Go."), call]}
         answer = send(body, "openai-responses", skip_token_counts=True)
         assert (json.loads(answer.json), kinds(answer.report)) == (body, expected)
+
+
+RESPONSES = Route("openai-responses", "gpt-5", "openai")
+GEMINI = Route("gemini", "google:gemini-2.5-flash", "gemini")
+
+
+def test_an_empty_image_goes():
+    body = reworded(draw(CLAUDE, "user:a image: | text:b | user:c"), PNG, "")
+    assert '"image"' not in json.dumps(prune(CLAUDE, body).body)
+
+
+def test_a_result_with_an_image_is_not_marked_as_an_error_for_claude():
+    body = draw(CLAUDE, "user:a | call:1 | result:1")
+    [result] = body["messages"][-1]["content"]
+    result["content"] = draw(CLAUDE, "user:failed image:")["messages"][0]["content"]
+    assert (
+        prune(CLAUDE, reworded(body, '"tool_result"', '"tool_result", "is_error": true')).body
+        == body
+    )
+
+
+def test_a_cache_marker_on_thinking_moves_to_the_block_before_it():
+    body = draw(CLAUDE, "user:a | think:b text:c | user:d")
+    body["messages"][1]["content"][0]["cache_control"] = {"type": "ephemeral"}
+    assert prune(CLAUDE, body).body == draw(CLAUDE, "user:a* | think:b text:c | user:d")
+
+
+def test_a_structured_result_is_an_object_or_else_text():
+    body = draw(CONVERSE, "user:a | call:1 | result:1")
+    listed = reworded(body, '{"text": "<1>"}', '{"json": [1, 2]}')
+    assert prune(CONVERSE, listed).body == reworded(body, "<1>", "[1,2]")
+    body = draw(GEMINI, "user:a | call:1 | result:1")
+    body["contents"][-1]["parts"][0]["functionResponse"]["response"] = [1, 2]
+    assert prune(GEMINI, body).body == reworded(body, "[1, 2]", '{"output": [1, 2]}')
+
+
+def said(kind="output_text", **id):
+    return {
+        "type": "message",
+        "role": "assistant",
+        "content": [{"type": kind, "text": "So."}],
+        **id,
+    }
+
+
+@pytest.mark.parametrize(
+    ("items", "sent"),
+    [
+        ([said(id="item_1")], [said()]),
+        ([said("input_text")], [said()]),
+        ([said(id="msg_1"), said(id="msg_1")], [said(id="msg_1"), said()]),
+        (
+            [
+                thought := {"type": "reasoning", "id": "rs_1", "summary": []},
+                said(),
+                thought,
+                said(),
+            ],
+            [thought, said(), said()],
+        ),
+    ],
+)
+def test_an_item_has_an_id_of_its_own_and_the_types_of_its_role(items, sent):
+    body = {"model": "gpt-5", "input": [user("a"), *items, user("b")]}
+    assert prune(RESPONSES, body).body["input"][1:-1] == sent
+
+
+@pytest.mark.parametrize("route", TO_CLAUDE, ids=str)
+def test_only_the_text_that_claude_goes_on_with_loses_its_last_white_space(route):
+    body = draw(route, "user:a | text:b | user:c | text:d")
+    spaced = reworded(body, "<b>", "<b> ")
+    assert prune(route, reworded(spaced, "<d>", "<d> \\n")).body == spaced

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from callprep_server.providers import too_long
-from callprep_server.service.prepare_too_long import _first, _plain, share_that_fits
+from callprep_server.service.prepare_too_long import _first, _plain, overflow_in
 
 LIMIT = "This model's maximum context length is 3000 tokens."
 # In each, 4,000 tokens were sent, and there is room for 2,000.
@@ -84,23 +84,23 @@ def error(message):
 
 @pytest.mark.parametrize("message", HALF_FITS)
 def test_figures_give_the_share_that_fits(message):
-    assert share_that_fits(400, error(message)) == pytest.approx(0.45)
+    assert overflow_in(400, error(message)).share(9000) == pytest.approx(0.45)
 
 
 @pytest.mark.parametrize("message", ONLY_THE_LIMIT)
 def test_a_limit_alone_is_held_against_our_own_count(message):
-    assert share_that_fits(400, error(message), tokens=20_000) == pytest.approx(0.09)
-    assert share_that_fits(400, error(message), tokens=1900) == 0.7
+    assert overflow_in(400, error(message)).share(20_000) == pytest.approx(0.09)
+    assert overflow_in(400, error(message)).share(1900) == 0.7
 
 
 @pytest.mark.parametrize("message", NO_FIGURES)
 def test_with_no_figures_a_fixed_share_is_tried(message):
-    assert share_that_fits(400, error(message)) == 0.7
+    assert overflow_in(400, error(message)).share(9000) == 0.7
 
 
 @pytest.mark.parametrize(("status", "message"), OTHER_FAULTS)
 def test_a_fault_that_no_cut_would_cure_tightens_nothing(status, message):
-    assert share_that_fits(status, error(message)) is None
+    assert overflow_in(status, error(message)) is None
 
 
 def test_each_pattern_with_figures_has_an_example():

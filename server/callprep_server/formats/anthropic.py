@@ -268,6 +268,8 @@ class Anthropic(JsonFormat):
             )
             self._content(message, part, (*path, index), block)
         self._without_rejected(message, part, path, blocks)
+        if result.is_error and part.media and self.profile.errors_hold_only_text:
+            note_flaw(message, part, (*part.slot, "is_error"), None)
 
     def _content(self, message: Message, part: Part, path: Path, block: Any) -> None:
         """Read a file, or a block of a result."""
@@ -279,6 +281,8 @@ class Anthropic(JsonFormat):
         self._cite(part, block)
         if kind in ("image", "document") and dig(source, "type") not in ("text", "content"):
             label, data = string(dig(source, "media_type")), string(dig(source, "data"))
+            if not data and dig(source, "type") == "base64":
+                data = f"data:{label};base64,"  # An empty file, not one that is stored.
             self.media(part, label or ("image" if kind == "image" else ""), data)
             if kind == "image":
                 path = (*path, "source", "media_type")

@@ -221,12 +221,17 @@ class BedrockConverse(JsonFormat):
             blocks = [{"text": Raw(jsontext.encode(EMPTY_ERROR))}]
         for index, block in enumerate(blocks):
             if block.keys() & {"text", "json"} and len(block) == 1:
+                if "json" in block and memoryview(block["json"])[0] != ord("{"):
+                    as_text = self.text_block(jsontext.text_of(block["json"]) or '""')
+                    note_flaw(message, part, (*path, index), jsontext.encode(as_text))
                 if self.meter:
                     self.meter.text(part, jsontext.text_of(*block.values()))
             else:
                 found = {key: jsontext.value(value) for key, value in block.items()}
                 self._media(message, part, (*path, index), found)
                 part.sources += (citations.SEARCH_RESULT,) if "searchResult" in found else ()
+        if result.status == "error" and part.media and self.profile.errors_hold_only_text:
+            note_flaw(message, part, (*part.slot, "toolResult", "status"), None)
         for index in reversed(blank) if len(blank) < len(result.content or ()) else ():
             if bytes(blocks[index]["text"]) == b'""':
                 note_flaw(message, part, (*path, index), None)

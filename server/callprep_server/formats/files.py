@@ -27,8 +27,10 @@ def outline_of(profile: Profile, media_type: str, source: str | bytes) -> File:
         return File(modality, size)
     needs_side = min(limits.image_side, limits.many_images_side) < maxsize
     side = max(media.image_size(source) or (0,)) if needs_side else 0
-    is_other = profile.checks_image_kinds and (media.image_kind(source) or kind) in _OTHER_IMAGES
-    return File(modality, size, side, is_unreadable=is_other)
+    is_unreadable = profile.checks_image_kinds and (
+        (media.image_kind(source) or kind) in _OTHER_IMAGES or source[-8:] == ";base64,"
+    )
+    return File(modality, size, side, is_unreadable=is_unreadable)
 
 
 def note_label(

@@ -12,6 +12,7 @@ from callprep_server.formats.editor import Editor, Path
 from callprep_server.formats.json_format import JsonFormat
 from callprep_server.formats.jsontext import ABSENT, dig, objects, string
 from callprep_server.formats.misread import Misread, pointer, required
+from callprep_server.formats.notes import note_flaw
 from callprep_server.formats.shapes import Shape
 from callprep_server.pruning.edits import AddResult
 from callprep_server.pruning.outline import (
@@ -189,6 +190,9 @@ class Gemini(JsonFormat):
             part = _function(RESULT, role == USER, slot, response, "functionResponse")
             part.spelling = "function_response" if found.function_response else "functionResponse"
             part.flags |= PARTIAL if response.willContinue or response.will_continue else 0
+            if response.response and memoryview(response.response)[0] not in b"{n":
+                wrapped = jsontext.encode({"output": response.response})  # It must be an object.
+                note_flaw(message, part, (*slot, part.spelling, "response"), wrapped)
             if meter:
                 _measure_response(meter, part, response.response)
             for each in objects(response.parts):

@@ -31,6 +31,7 @@ from callprep_server.pruning.outline import (
     REJECTED,
     RESULT,
     SYSTEM,
+    TEXT,
     TEXTLESS,
     TOOL,
     UNKNOWN,
@@ -61,6 +62,7 @@ _FOREIGN_ID = re.compile(
     r"|[0-9a-f]{8}-[0-9a-f]{4}-|.{65}|.*[^\w-]",
     re.ASCII | re.DOTALL,
 )
+_ID_STARTS = {"message": "msg", "reasoning": "rs", "function_call": "fc", "custom_tool_call": "ctc"}
 _NOT_SHOWN = ("type", "id", "call_id", "status", "internal_chat_message_metadata_passthrough")
 _BLOCK_FIELDS = [
     "type",
@@ -181,7 +183,8 @@ class OpenAiResponses(JsonFormat):
             role = ASSISTANT if part.flags & REFERENCE else SYSTEM if item.role else UNKNOWN_ROLE
             return Message(role, [part], PROTECTED)
         is_own = part.kind == REASONING or (part.flags & HOSTED and kind != "mcp_approval_response")
-        return Message(ASSISTANT if is_own else TOOL, [part])
+        item_id = string(item.id) if part.kind == REASONING else ""
+        return Message(ASSISTANT if is_own else TOOL, [part], item_id=item_id)
 
     def _bare_text(self, text: Any) -> Part:
         part = self.text_part((), jsontext.value(text))
@@ -201,11 +204,18 @@ class OpenAiResponses(JsonFormat):
             parts = [self._block(("content", at), each, text) for at, each in enumerate(content)]
         message = Message(role, parts)
         stored = self._item_id(message, item) if role == ASSISTANT else 0
+        text_type = "output_text" if role == ASSISTANT else "input_text"
         takes_markers = self.profile.takes_cache_breakpoints and role != ASSISTANT
         for part in parts:
             part.flags |= stored if takes_markers and part.kind != OTHER else UNMARKABLE | stored
             if type(content) is list and content:
-                self._check_block(message, part, part.slot, content[part.slot[1]])
+                self._check_block(message, part, part.slot, block := content[part.slot[1]])
+                if (
+                    part.kind == TEXT
+                    and block["type"] != text_type
+                    and self.profile.checks_item_ids
+                ):
+                    note_flaw(message, part, (*part.slot, "type"), jsontext.encode(text_type))
         if item.role == "developer" and self.profile.rejects_developer_role:
             note_flaw(message, None, ("role",), b'"system"')
         return message
@@ -218,13 +228,16 @@ class OpenAiResponses(JsonFormat):
             files.note_label_in_url(self.profile, message, part, (*path, "image_url"), url)
 
     def _has_foreign_id(self, item: _Item) -> bool:
-        return self.profile.checks_item_ids and bool(_FOREIGN_ID.match(string(item.id)))
+        if not (self.profile.checks_item_ids and (id := string(item.id))):
+            return False
+        return not id.startswith(_ID_STARTS[item.type or "message"]) or bool(_FOREIGN_ID.match(id))
 
     def _item_id(self, message: Message, item: _Item) -> int:
         """The flag for an optional item id. One that another provider made is left out."""
         if item.id and self._has_foreign_id(item):
             note_flaw(message, None, ("id",), None)
             return 0
+        message.item_id = string(item.id)
         return ITEM_ID if item.id else 0
 
     def _plain_call(self, item: _Item) -> Message:

@@ -75,6 +75,7 @@ _SDK_RULES: Rules = {
     "needs_signatures": False,
     "joins_results": False,
     "marks_prefill": False,
+    "trims_prefill": False,
     "splits_long_steps": False,
 }
 SDK_RULES: dict[str, Rules] = defaultdict(lambda: _SDK_RULES)

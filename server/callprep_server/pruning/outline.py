@@ -77,7 +77,7 @@ class File(Struct, frozen=True, gc=False):
     size: int  # Its bytes in the request.
     side: int = 0  # An image's longer side in pixels, if a limit needs it and it can be read.
     pages: int = 0  # Of a PDF, likewise.
-    is_unreadable: bool = False  # An image of a kind that the provider does not read.
+    is_unreadable: bool = False  # An image that is empty, or of a kind that is not read.
 
 
 class Citations(Struct, frozen=True, gc=False):
@@ -136,6 +136,7 @@ class Message(Struct, eq=False, gc=False):
     size: int = 0  # Its bytes, about.
     # The tokens of its own unknown fields, and the part that they are counted with.
     extras: tuple[int, Part] | None = None
+    item_id: str = ""  # Under which the provider stored it, where no two may have the same.
     file_names: tuple[tuple[Part, tuple[str | int, ...], str], ...] = ()  # Each with its keys.
 
 

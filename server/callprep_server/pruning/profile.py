@@ -84,12 +84,14 @@ class Profile(Struct, frozen=True):
     anchors_system_messages: bool = False  # They stand between a user and an assistant message.
     system_messages: Literal["anywhere", "after-user", "first", "one"] = "anywhere"
     rejects_prefill: bool = False  # The history may not end on an assistant message.
+    trims_prefill: bool = False  # The text of a last assistant message may not end in white space.
     marks_prefill: bool = False  # A last assistant message, and no other, has `prefix`.
 
     # Values.
     rejects_blank_text: bool = False
     rejects_blank_answers: bool = False  # An assistant message needs text or calls.
     rejects_empty_errors: bool = False
+    errors_hold_only_text: bool = False
     rejects_empty_call_list: bool = False
     rejects_developer_role: bool = False
     rejects_lone_surrogates: bool = False

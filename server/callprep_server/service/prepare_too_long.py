@@ -4,6 +4,7 @@ The error may quote the request, so nothing of it leaves this module but a numbe
 """
 
 import re
+from dataclasses import dataclass
 from functools import cache
 
 from callprep_server.providers import too_long
@@ -16,25 +17,43 @@ _MARGIN = 0.9  # There is only one more try, and our counts are not the provider
 _ESCAPES = {"\\u003e": ">", "\\u003c": "<", "\\u0027": "'", "\\u0060": "`"}
 
 
-def share_that_fits(status: int, error: bytes, tokens: int = 0) -> float | None:
-    """What share of the request's tokens to send now, or None if its length was not the fault.
+@dataclass(frozen=True, slots=True)
+class Overflow:
+    """What an error tells of a request that was too long, in the provider's tokens. 0: nothing."""
 
-    `tokens` is our own count of the request. It stands in where the error gives only a limit.
-    """
+    room: int = 0  # For the input.
+    sent: int = 0
+    at_least: int = 0  # Were sent.
+
+    def share(self, tokens: int) -> float:
+        """What share to send now. Our own count of `tokens` stands in for one that is not told."""
+        if not self.room:
+            return _SHARE_WITHOUT_FIGURES
+        if self.sent >= self.room:
+            return _MARGIN * self.room / self.sent
+        return min(_SHARE_WITHOUT_FIGURES, _MARGIN * self.room / max(tokens, self.at_least, 1))
+
+
+def overflow_in(status: int, error: bytes) -> Overflow | None:
+    """Read an error. None: no cut would cure it."""
     text = _plain(error)
     if status in _OTHER_STATUSES or _first(too_long.OTHER_FAULTS, text):
         return None
     if not (found := _first(too_long.WITH_FIGURES, text)):
         is_too_long = status == _PAYLOAD_TOO_LARGE or _first(too_long.WITHOUT_FIGURES, text)
-        return _SHARE_WITHOUT_FIGURES if is_too_long else None
+        return Overflow() if is_too_long else None
     figures = {name: int(value) for name, value in found.groupdict().items()}
     output = figures.get("output", 0)
     if (room := figures["limit"] - output) <= 0:
-        return None  # The output alone is too much, so no cut would help.
+        return None  # The output alone is too much.
     sent = figures["total"] - output if "total" in figures else figures.get("sent", 0)
-    if sent >= room:
-        return _MARGIN * room / sent
-    return min(_SHARE_WITHOUT_FIGURES, _MARGIN * room / max(tokens, figures.get("at_least", 0), 1))
+    return Overflow(room, sent, figures.get("at_least", 0))
+
+
+def share_that_fits(status: int, error: bytes) -> float | None:
+    """What share of the request's tokens to send now, by the error alone."""
+    overflow = overflow_in(status, error)
+    return overflow.share(0) if overflow else None
 
 
 def _plain(error: bytes) -> str:

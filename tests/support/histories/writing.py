@@ -68,7 +68,7 @@ class Writer:
         words = self.random.choices(_WORDS, k=words or self.random.randint(1, 12))
         if not self.typed and self.chance(0.03) and not self.route.strict_json:
             words.append("\ud83d")
-        return " ".join([self.tag("t"), *words])
+        return " ".join([self.tag("t"), *words]).rstrip()  # It may be a prefill.
 
     def output(self):
         if not self.bulky:

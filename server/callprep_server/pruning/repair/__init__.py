@@ -7,13 +7,18 @@ takes more of the history to see has a stage of its own.
 from callprep_server.pruning.repair.bound_thinking import BoundThinking, BoundThinkingBeforeCuts
 from callprep_server.pruning.repair.cache_markers import CacheMarkers
 from callprep_server.pruning.repair.citations import DanglingCitations
-from callprep_server.pruning.repair.ends import LeadingToolSteps, PrefillMark, TrailingText
+from callprep_server.pruning.repair.ends import (
+    LeadingToolSteps,
+    PrefillMark,
+    PrefillSpace,
+    TrailingText,
+)
 from callprep_server.pruning.repair.file_names import FileNames
 from callprep_server.pruning.repair.long_steps import LongSteps
 from callprep_server.pruning.repair.media import RequestLimits
 from callprep_server.pruning.repair.message_repairs import MessageRepairs
 from callprep_server.pruning.repair.problems import UndeclaredTools
-from callprep_server.pruning.repair.reasoning_items import ReasoningItems
+from callprep_server.pruning.repair.reasoning_items import ReasoningItems, RepeatedItems
 from callprep_server.pruning.repair.signatures import Signatures
 from callprep_server.pruning.repair.thinking_first import TextBeforeThinking
 from callprep_server.pruning.repair.turns import (
@@ -28,7 +33,12 @@ from callprep_server.pruning.repair.turns import (
 from callprep_server.pruning.stage import Stage
 
 # Faults that the history came with.
-BEFORE_RULES: list[type[Stage]] = [FileNames, MessageRepairs, TrailingText]
+BEFORE_RULES: list[type[Stage]] = [
+    FileNames,
+    MessageRepairs,
+    TrailingText,
+    PrefillSpace,
+]
 # What changes the count, so that the budget is spent on just what is sent.
 BEFORE_BUDGET: list[type[Stage]] = [
     SystemMessages,
@@ -41,6 +51,7 @@ AFTER_BUDGET: list[type[Stage]] = [
     LeadingToolSteps,
     TextBeforeThinking,
     DanglingCitations,
+    RepeatedItems,
     ReasoningItems,
     BoundThinking,
     Signatures,

@@ -81,9 +81,15 @@ class CacheMarkers(Stage):
             live = self.decisions.is_live(message)
             for part, group in groupby(message.markers, lambda marker: marker.part):
                 markers, here = list(group), (index, part.position if part else len(message.parts))
-                if live and part not in self.decisions.removed:
+                stays = live and part not in self.decisions.removed
+                if stays and not (part and part.kind == REASONING):
                     places.append(_Place(here, part, markers))
-                elif target := self._last_markable(previous, here):
+                    previous = here
+                    continue
+                if stays and part:  # Thinking takes none.
+                    removal = RemoveCacheMarkers(pb.CAUSE_CACHE_MARKER, part, markers)
+                    self.decisions.edit_part(part, removal)
+                if target := self._last_markable(previous, here):
                     places.append(_new_place(target, markers[-1]))
                 previous = here
         return places

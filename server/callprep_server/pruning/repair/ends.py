@@ -3,7 +3,7 @@
 from itertools import takewhile
 
 from callprep.v1 import pruning_pb2 as pb
-from callprep_server.pruning.edits import MarkPrefill
+from callprep_server.pruning.edits import MarkPrefill, Replace
 from callprep_server.pruning.links import Link
 from callprep_server.pruning.outline import (
     ASSISTANT,
@@ -12,6 +12,7 @@ from callprep_server.pruning.outline import (
     PREFILL,
     PROTECTED,
     SYSTEM,
+    TEXT,
     USER,
 )
 from callprep_server.pruning.policy import Policy
@@ -62,6 +63,29 @@ class PrefillMark(Stage):
             message = self.messages[newest]
             if not (message.flags & PREFILL or self.has_calls(message)):
                 self.decisions.edit_message(newest, [MarkPrefill(pb.CAUSE_ORDER, True)])
+
+
+class _Trim(Replace, frozen=True, gc=False):
+    action = pb.ACTION_MEND
+
+
+class PrefillSpace(Stage):
+    """Claude rejects white space at the end of the text that it is to go on with."""
+
+    @classmethod
+    def applies(cls, policy: Policy) -> bool:
+        return policy.profile.trims_prefill
+
+    def run(self, start: int) -> None:
+        self.decisions.take_back(0)
+        if not self.messages or self.messages[-1].role != ASSISTANT:
+            return
+        for part in self.decisions.left(self.messages[-1].parts)[-1:]:
+            content = self.context.content
+            text = content.text_of(part) if part.kind == TEXT else ""
+            if (trimmed := text.rstrip()) and trimmed != text:
+                trim = _Trim(pb.CAUSE_INVALID_VALUE, part, trimmed)
+                self.decisions.edit_part(part, trim, content.tokens_with(part, trimmed))
 
 
 class LeadingToolSteps(Stage):

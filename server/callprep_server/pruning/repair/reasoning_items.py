@@ -1,6 +1,9 @@
 """In the Responses API, stored reasoning and the items that it led to need each other."""
 
+from msgspec import Struct
+
 from callprep.v1 import pruning_pb2 as pb
+from callprep_server.pruning.decisions import Decisions
 from callprep_server.pruning.edits import RemoveItemId
 from callprep_server.pruning.outline import (
     ASSISTANT,
@@ -8,10 +11,40 @@ from callprep_server.pruning.outline import (
     HOSTED,
     ITEM_ID,
     KEEPS_ID,
+    REASONING,
     reasoning_spans,
 )
 from callprep_server.pruning.policy import Policy
-from callprep_server.pruning.stage import Scan
+from callprep_server.pruning.stage import Context, Scan
+
+
+class _Notes(Struct, gc=False):
+    ids: dict[str, int] = {}  # Each item id so far, with the message that had it first.
+
+
+class RepeatedItems(Scan):
+    """No two items may have one id. A later one loses it or, if it is reasoning, goes."""
+
+    needs = ITEM_ID
+
+    def __init__(self, context: Context, decisions: Decisions) -> None:
+        super().__init__(context, decisions)
+        self._notes = _Notes()
+        decisions.keep_notes(self._notes)
+
+    @classmethod
+    def applies(cls, policy: Policy) -> bool:
+        return policy.profile.checks_item_ids
+
+    def scan(self, start: int, stop: int) -> None:
+        for index, message in enumerate(self.messages[start:stop], start):
+            if not (message.item_id and self.decisions.is_live(message)):
+                continue
+            if self._notes.ids.setdefault(message.item_id, index) != index:
+                if (part := self.decisions.left(message.parts)[0]).kind == REASONING:
+                    self.decisions.remove([part], pb.CAUSE_INVALID_ID)
+                else:
+                    self.decisions.edit_part(part, RemoveItemId(pb.CAUSE_INVALID_ID, part))
 
 
 class ReasoningItems(Scan):
