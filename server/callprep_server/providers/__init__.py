@@ -20,7 +20,9 @@ from callprep_server.tokens.costs import UNKNOWN_MODEL, TokenCosts
 from callprep_server.tokens.vocabularies import Encoding, Estimate, Vocabulary
 
 # With no model, a count must hold for any common family. Claude's framing is the dearest.
-NO_MODEL = replace(claude.family("claude").costs, vocabulary=Estimate("any"))
+NO_MODEL = replace(
+    claude.family("claude").costs, vocabulary=Estimate("any"), tool_text_percent=0, seal_only=250
+)
 
 
 @cache
