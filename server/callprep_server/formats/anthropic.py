@@ -20,6 +20,7 @@ from callprep_server.pruning.outline import (
     COMPACTION,
     EMPTY,
     FAILED,
+    HAS_MEDIA,
     HOSTED,
     LOADS_TOOLS,
     MEDIA,
@@ -32,6 +33,7 @@ from callprep_server.pruning.outline import (
     TOOL,
     UNMARKABLE,
     USER,
+    File,
     Message,
     Part,
 )
@@ -175,8 +177,11 @@ class Anthropic(JsonFormat):
         if kind == "text":
             part = self.text_part(slot, block.text, EMPTY)
             if self.unknown_fields:  # `citations` is one.
-                cited = self.element(text, slot).get("citations")
-                citations.note_citations(part, cited, (*slot, "citations"))
+                cited, path = self.element(text, slot).get("citations"), (*slot, "citations")
+                if message.role == ASSISTANT:
+                    citations.note_citations(part, cited, path)
+                elif cited and self.profile.checks_block_roles:
+                    note_flaw(message, part, path, None)
             return part
         if kind == "tool_result":
             _check_role(message, slot, USER)
@@ -200,6 +205,9 @@ class Anthropic(JsonFormat):
             part = Part(MEDIA, slot)
             file = {"type": kind, "source": jsontext.value(block.source)}
             self._content(message, part, slot, file)
+            if kind == "document" and message.role == ASSISTANT and self.profile.checks_block_roles:
+                part.media = (File("file", len(block.source), is_unreadable=True),)
+                part.flags |= HAS_MEDIA
             if meter and self.unknown_fields:  # `citations` is one.
                 self._cite(part, self.element(text, slot))
         else:

@@ -16,6 +16,7 @@ from callprep_server.tokens.vocabularies import Estimate
 
 NAME = re.compile(r"claude(?:-|$)")
 _ID = re.compile(r"claude(?:-(?!v\d)([a-z]+))?(?:-v?(\d{1,2})(?:[-.](\d{1,2}))?(?!\d))?")
+RECENT_VERSION = "2026-10-21"  # Of the Messages API.
 _MYTHOS_CLASS = ("fable", "mythos")
 
 
@@ -154,6 +155,11 @@ _TOOL_NAMES = Names(longest=200)
 _OTHERS_HOSTED_CALLS = re.compile(r"(?:ws|fs|ci|ig|mcp|mcpr|call)_")
 
 
+def is_recent_version(version: str) -> bool:
+    """Whether this version of the Messages API has no sampling, and one spelling at all hosts."""
+    return version[:1].isdigit() and version >= RECENT_VERSION
+
+
 def _rules(model: Claude, route: Route) -> Rules:
     host = route.host or route.version.partition("-")[0]  # As in `vertex-2023-10-16`.
     on_bedrock = route.api == "bedrock-converse" or host == "bedrock"
@@ -190,6 +196,7 @@ def _rules(model: Claude, route: Route) -> Rules:
     if route.api == "anthropic":
         rules["tool_names"] = _TOOL_NAMES
         rules["foreign_hosted_calls"] = _OTHERS_HOSTED_CALLS
+        rules["checks_block_roles"] = is_recent_version(route.version)
         rules["starts_at_compaction"] = True
     return rules
 

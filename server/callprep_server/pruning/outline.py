@@ -77,7 +77,7 @@ class File(Struct, frozen=True, gc=False):
     size: int  # Its bytes in the request.
     side: int = 0  # An image's longer side in pixels, if a limit needs it and it can be read.
     pages: int = 0  # Of a PDF, likewise.
-    is_unreadable: bool = False  # An image that is empty, or of a kind that is not read.
+    is_unreadable: bool = False  # The provider rejects it: it is empty, or of the wrong kind.
 
 
 class Citations(Struct, frozen=True, gc=False):

@@ -99,6 +99,7 @@ class Profile(Struct, frozen=True):
     foreign_fields: frozenset[str] = frozenset()  # Other providers' fields of a chat message.
     speaker_names: Names | None = None  # A chat message's `name`.
     checks_citations: bool = False  # What is cited must be in the request.
+    checks_block_roles: bool = False  # Only the assistant cites, and only the user has documents.
     checks_image_kinds: bool = False  # It reads only PNG, JPEG, GIF and WebP.
     checks_image_labels: bool = False  # An image's media type must be the true one.
     names_documents: bool = False  # Each has a name of its own, of few kinds of character.
