@@ -28,7 +28,7 @@ _IMAGE_KINDS = re.compile(
     re.DOTALL,
 )
 _PDF_PAGE = re.compile(rb"/Type\s{0,9}/Page\b")
-_PDF_OBJECT_STREAM = re.compile(rb"/ObjStm\b.{0,300}?stream\r?\n", re.DOTALL)
+_MOST_OBJECT_STREAMS = 10_000
 _OFFICE_TEXT = re.compile(
     r"(?:word/(?:document|header|footer|footnotes|endnotes|comments)"
     r"|xl/worksheets/sheet|ppt/slides/slide|ppt/notesSlides/notesSlide|content)\d*\.xml"
@@ -120,8 +120,9 @@ def _withhold_pypdf_warnings() -> None:
 def pdf_pages_left(data: bytes) -> int:
     """The pages that can be found in a PDF whose index is lost, as when it has been cut short."""
     pages, room = len(_PDF_PAGE.findall(data)), min(_MOST_GROWTH * len(data), _MOST_UNPACKED)
-    for packed in _PDF_OBJECT_STREAM.split(data)[1:]:
+    for stream in data.split(b"/ObjStm", _MOST_OBJECT_STREAMS)[1:]:
         deadline.check()
+        packed = stream.partition(b"stream")[2].lstrip(b"\r\n")
         objects = zlib.decompressobj().decompress(packed, room + 1)
         if (room := room - len(objects)) < 0:
             raise ValueError("it unpacks to too much")

@@ -14,6 +14,7 @@ from callprep_server.tokens.readers import reader, timed_file
 
 _HEADER_BYTES = 4096
 _OGG_FIRST_PAGE = re.compile(rb"(?=OggS\0\x02)")
+_MOST_LINKS = 1000
 _MP4_VIDEO_TRACK = re.compile(rb"hdlr.{8}vide", re.DOTALL)
 
 # MP3 and raw AAC are rows of frames, each with a header that says how long it plays.
@@ -42,6 +43,8 @@ def measure(data: bytes) -> Recording | None:
     if data.startswith(_MATROSKA):
         return _of_matroska(data)
     if data.startswith(b"OggS"):  # A chain of recordings has a header for each.
+        if data.count(b"OggS\0\x02") > _MOST_LINKS:
+            return None
         links = [_stated_seconds(link) for link in _OGG_FIRST_PAGE.split(data) if link]
         return Recording(sum(links), is_estimate=len(links) > 1) if all(links) else None
     if seconds := _seconds_of_frames(data):
