@@ -104,6 +104,7 @@ class Part(Struct, eq=False, gc=False):
     position: int = 0  # Its index in that message's parts.
     media: tuple[File, ...] = ()
     extra_tokens: int = 0  # Those of its `tokens` that are for unknown fields beside its content.
+    ignored_tokens: int = 0  # What it would cost if the provider did not pass over it.
     sources: tuple[str, ...] = ()  # The kind of each thing in it that can be cited.
     citations: Citations | None = None
 

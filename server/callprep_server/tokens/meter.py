@@ -85,7 +85,7 @@ class Meter:
     def ignore(self, parts: Sequence[Part]) -> None:
         """Take back all charges for parts that the provider will not read."""
         for part in parts:
-            part.tokens = part.extra_tokens = 0
+            part.ignored_tokens, part.tokens, part.extra_tokens = part.tokens, 0, 0
         ignored = set(parts)
         self.guesses = [guess for guess in self.guesses if guess[0] not in ignored]
 
