@@ -4,46 +4,70 @@ The error may quote the request, so nothing of it leaves this module but a numbe
 """
 
 import re
+from dataclasses import dataclass
+from functools import cache
+
+from callprep_server.providers import too_long
 
 _BYTES_READ = 65_536
 _PAYLOAD_TOO_LARGE = 413
+_OTHER_STATUSES = (401, 402, 403, 404, 408, 429)
 _SHARE_WITHOUT_FIGURES = 0.7
 _MARGIN = 0.9  # There is only one more try, and our counts are not the provider's.
+_ESCAPES = {"\\u003e": ">", "\\u003c": "<", "\\u0027": "'", "\\u0060": "`"}
 
-_TOO_LONG = re.compile(
-    r"context[_ ](length|window|size|limit)|request_too_large|entity too large"
-    r"|(prompt|input|request|payload)s? (is |are |was )?too (long|large)"
-    r"|too many (input |total text )?(tokens|bytes)"
-    r"|input token count.{0,40} exceeds|input tokens exceed|payload size exceeds"
-    r"|maximum prompt length|reduce the length|exceeded model token limit"
-)
-# Each names the tokens that were sent, the limit and perhaps the output that shares the limit.
-_FIGURES = tuple(
-    re.compile(re.sub(r"<(\w+)>", r"(?P<\1>\\d{1,12})", pattern))
-    for pattern in (
-        r"<sent> \+ <output> > <limit>",
-        r"<sent> tokens > <limit>",
-        r"length is <limit> tokens.{0,80}?\(<sent> (?:in|of)\b.{0,80}?\b<output> (?:in|for) the "
-        r"(?:completion|output)",
-        r"(?:length is|limit of) <limit>\b.{0,80}?(?:resulted in|requested|contains|has) "
-        r"(?:about )?<sent>",
-        r"count \(<sent>\) exceeds.{0,60}?\(<limit>\)",
-    )
-)
+
+@dataclass(frozen=True, slots=True)
+class Overflow:
+    """What an error tells of a request that was too long, in the provider's tokens. 0: nothing."""
+
+    room: int = 0  # For the input.
+    sent: int = 0
+    at_least: int = 0  # Were sent.
+
+    def share(self, tokens: int) -> float:
+        """What share to send now. Our own count of `tokens` stands in for one that is not told."""
+        if not self.room:
+            return _SHARE_WITHOUT_FIGURES
+        if self.sent >= self.room:
+            return _MARGIN * self.room / self.sent
+        return min(_SHARE_WITHOUT_FIGURES, _MARGIN * self.room / max(tokens, self.at_least, 1))
+
+
+def overflow_in(status: int, error: bytes) -> Overflow | None:
+    """Read an error. None: no cut would cure it."""
+    text = _plain(error)
+    if status in _OTHER_STATUSES or _first(too_long.OTHER_FAULTS, text):
+        return None
+    if not (found := _first(too_long.WITH_FIGURES, text)):
+        is_too_long = status == _PAYLOAD_TOO_LARGE or _first(too_long.WITHOUT_FIGURES, text)
+        return Overflow() if is_too_long else None
+    figures = {name: int(value) for name, value in found.groupdict().items()}
+    output = figures.get("output", 0)
+    if (room := figures["limit"] - output) <= 0:
+        return None  # The output alone is too much.
+    sent = figures["total"] - output if "total" in figures else figures.get("sent", 0)
+    return Overflow(room, sent, figures.get("at_least", 0))
 
 
 def share_that_fits(status: int, error: bytes) -> float | None:
-    """What share of the request's tokens to send now, or None if its length was not the fault."""
-    text = error[:_BYTES_READ].decode(errors="replace").lower().replace("\\u003e", ">")
-    if status != _PAYLOAD_TOO_LARGE and not _TOO_LONG.search(text):
-        return None
-    text = re.sub(r"(?<=\d),(?=\d{3})", "", text)
-    for pattern in _FIGURES:
-        if found := pattern.search(text):
-            figures = {name: int(value) for name, value in found.groupdict().items()}
-            room = figures["limit"] - figures.get("output", 0)
-            if room <= 0:
-                return None  # The output alone is too much, so no cut would help.
-            if room < figures["sent"]:
-                return _MARGIN * room / figures["sent"]
-    return _SHARE_WITHOUT_FIGURES
+    """What share of the request's tokens to send now, by the error alone."""
+    overflow = overflow_in(status, error)
+    return overflow.share(0) if overflow else None
+
+
+def _plain(error: bytes) -> str:
+    text = error[:_BYTES_READ].decode(errors="replace").lower()
+    for escape, character in _ESCAPES.items():
+        text = text.replace(escape, character)
+    return re.sub(r"(?<=\d)(?:,(?=\d{3})|\.0\b)", "", text)
+
+
+def _first(patterns: tuple[str, ...], text: str) -> re.Match[str] | None:
+    return next(filter(None, (each.search(text) for each in _compiled(patterns))), None)
+
+
+@cache
+def _compiled(patterns: tuple[str, ...]) -> list[re.Pattern[str]]:
+    number = r"(?<!\\d)(?P<\1>\\d{1,12})"
+    return [re.compile(re.sub(r"<(\w+)>", number, each)) for each in patterns]
