@@ -93,3 +93,8 @@ Client.embedded().conversation(model="openai:gpt-4o").prune([{"role": "user", "c
 assert "grpc" not in sys.modules and threading.active_count() == 1
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_an_async_client_has_loaded_its_tokenizer_before_its_first_call():
+    program = "import callprep, toktok; callprep.AsyncClient.embedded(); assert toktok._CACHE"
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -153,7 +153,10 @@ def _registry(path: Path | None, reload: bool) -> Callable[[], "Registry"]:
 
 
 def start(
-    path: str | os.PathLike[str] | None, settings: EmbeddedSettings, runner: Runner
+    path: str | os.PathLike[str] | None,
+    settings: EmbeddedSettings,
+    runner: Runner,
+    warm: bool = False,
 ) -> Embedded:
     """Load the config at `path`, or with none the built-in providers."""
     if find_spec("callprep_server") is None:
@@ -168,4 +171,6 @@ def start(
     if not isinstance(path, str | os.PathLike | None):
         raise invalid("path", "must be the path of a config file")
     registry = _registry(None if path is None else Path(path), settings.get("reload", True))
+    if warm:
+        Service(registry, 0).warm_up()  # What it loads belongs to the process.
     return Embedded(lambda: Service(registry, cache_bytes), runner)

@@ -63,9 +63,12 @@ class AsyncClient:
     def embedded(
         cls, path: str | os.PathLike[str] | None = None, **settings: Unpack[EmbeddedSettings]
     ) -> Self:
-        """See `Client.embedded`. The work is done in the loop's threads, so the loop goes on."""
+        """See `Client.embedded`. The work is done in the loop's threads, so the loop goes on.
+
+        Loading the tokenizer holds up every thread, so that is done here and not in a call.
+        """
         client = cls.__new__(cls)
-        client._transport = _embedded.start(path, settings, asyncio.to_thread)
+        client._transport = _embedded.start(path, settings, asyncio.to_thread, warm=True)
         return client
 
     async def prune_messages(

@@ -26,6 +26,9 @@ def route_of(
         # A bare list does not show its tools, and the SDK's callers often leave them out.
         request.has_tools or settings.has_tools or not (request.size and format.api),
         through_sdk=not format.api,
+        is_own_server=bool(target and not target.host),
+        version=request.version or (target.resolution.route.endpoint.api_version if target else ""),
+        betas=request.betas,
     )
     return route, family
 

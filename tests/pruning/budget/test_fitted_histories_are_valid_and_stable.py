@@ -99,6 +99,8 @@ def test_between_cuts_each_step_extends_the_last(route, typed, monkeypatch):
         last, last_end = None, 0
         for end in steps:
             points.clear()
+            if any(p.kind == "compaction" for m in read[last_end:end] for p in m.pieces):
+                last = None  # The provider starts anew there, so earlier cuts are undone.
             so_far = {**body, route.key: body[route.key][:end]}
             now = attempt(prune, route, so_far, typed=typed, through=new_service(), **options)
             if not isinstance(now, int) and last and all(point.at <= last_end for point in points):

@@ -138,18 +138,18 @@ class Recalls(Scan):
         mends = [edit for edit in self.decisions.edits.get(source, ()) if type(edit) is Mend]
         edits = [RemoveCacheMarkers(pb.CAUSE_CACHE_MARKER, source, markers), *mends]
         edit = RecallFiles(pb.CAUSE_RECALL, stub, text_of(self, source), source, message, edits)
-        tokens = source.tokens + stub.extra_tokens + charge_on(self, stub)
+        tokens = source.tokens + source.ignored_tokens + stub.extra_tokens + charge_on(self, stub)
         self.decisions.edit_part(stub, edit, tokens)
 
     def _page(self, source: Part, id: str, number: int) -> str:
         """One page of a call's output, after its input if that is large."""
-        call, tokens = self.link_of[source].call, source.tokens
+        call, tokens = self.link_of[source].call, source.tokens + source.ignored_tokens
         text = split_notes(text_of(self, source))[0]
         if is_cut(text) and not source.media:
             return wording.NOT_RECALLED
-        if call and call.tokens > _SMALL_INPUT:
+        if call and (input_tokens := call.tokens + call.ignored_tokens) > _SMALL_INPUT:
             text = wording.RECALLED_CALL.format(input=self._content.text_of(call), output=text)
-            tokens += call.tokens
+            tokens += input_tokens
         pages = _pages(text, self._page_size(len(text), tokens))
         if not 1 <= number <= len(pages):
             return wording.NO_SUCH_PAGE.format(id=id, pages=len(pages))

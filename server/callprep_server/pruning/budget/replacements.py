@@ -33,5 +33,5 @@ def charge_on(stage: Stage, part: Part) -> int:
         return 0
     edit = replacement_of(stage.decisions, part)
     if type(edit) is RecallFiles:
-        return tokens - edit.source.tokens - part.extra_tokens
+        return tokens - edit.source.tokens - edit.source.ignored_tokens - part.extra_tokens
     return tokens - (stage.context.content.tokens_with(part, edit.text) if edit else part.tokens)
