@@ -3,34 +3,27 @@
 import contextlib
 import itertools
 import json
+import statistics
 from collections.abc import Iterator
 from typing import Any
 
 from benchmarks import reporting
-from benchmarks.reporting import Verdict, duration
+from benchmarks.reporting import Verdict, duration, times
 from benchmarks.speed import runs
 from benchmarks.speed.clients import built_runners, measure_languages
 from benchmarks.speed.interfaces import Interface, check, replaying
 from benchmarks.speed.measuring import Pace, agree
 from benchmarks.speed.runs import Run
 from benchmarks.speed.servers import Servers
-from tests.mock.provider import Provider, Seen
+from tests.conformance.crowds import Crowd, Sink
 
-
-class _Sink(Provider):
-    """A provider that keeps the last body and does no other work."""
-
-    body = b""
-
-    def answer(self, seen: Seen) -> tuple[int, Any]:
-        self.body = seen.raw
-        return 200, {}
+_FEW, _MANY, _MOST_RATIO = 8, 200, 1.5
 
 
 class _Language:
     """The interfaces of one conformance runner, and a clock that runs only inside their calls."""
 
-    def __init__(self, name: str, runner: Any, provider: _Sink) -> None:
+    def __init__(self, name: str, runner: Any, provider: Sink) -> None:
         self._name, self._runner, self._provider = name, runner, provider
         self._seconds = 0.0
 
@@ -78,10 +71,13 @@ def adapters(pace: Pace) -> list[Verdict]:
     runner. A POST goes to a provider on loopback that does no work. A plain one is to a path that
     the adapter leaves alone, so the difference is what callprep adds, less the sending of what it
     has cut.
+
+    Then the median step of runs that take turns on one adapter, each 100 steps and 170 kB long, and
+    past its budget. The few run before and after the many, to meet the same load on the machine.
     """
     rows = []
     sizes = runs.small_and_large(pace.quick)
-    with Servers() as servers, _Sink() as provider:
+    with Servers() as servers, Sink() as provider:
         runners = built_runners(servers)
         languages = [_Language(name, runner, provider) for name, runner in runners.items()]
         for label, run in sizes.items():
@@ -98,5 +94,25 @@ def adapters(pace: Pace) -> list[Verdict]:
                     cells.setdefault(name, []).append(replaying(way, run, language.clock))
             measure_languages(list(itertools.chain(*cells.values())), pace)
             rows += [[name, label, *(duration(c.p50) for c in row)] for name, row in cells.items()]
+        crowds = {name: _crowds(runner, name, pace.quick) for name, runner in runners.items()}
+    for at, count in enumerate((_FEW, _MANY)):
+        steps = (duration(each[at]) for each in crowds.values())
+        rows.append(["A POST through the adapter", f"One of {count}", *steps])
     reporting.table(["A step by", "Run", *runners], rows)
-    return []
+    work, target = f"A step among {_MANY} runs", f"At most {_MOST_RATIO}x one among {_FEW}"
+    return [
+        Verdict(work, target, times(many / few), many / few <= _MOST_RATIO, name)
+        for name, (few, many) in crowds.items()
+    ]
+
+
+def _crowds(runner: Any, language: str, quick: bool) -> tuple[float, float]:
+    """The median seconds of a step among few runs, and among many."""
+    seconds: dict[int, list[float]] = {_FEW: [], _MANY: []}
+    for turn, count in enumerate((_FEW, _MANY, _FEW)):
+        with Crowd(runner, count, 20 if quick else 100, f"{language} book {turn}") as crowd:
+            list(crowd.round())
+            for answer, whole in (each for _ in range(4) for each in crowd.round()):
+                agree(f"{language} sends a run whole", False, whole)
+                seconds[count].append(answer["nanos"][0] / 1e9)
+    return statistics.median(seconds[_FEW]), statistics.median(seconds[_MANY])

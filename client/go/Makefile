@@ -6,7 +6,8 @@ TOOL := go tool -modfile=$(CURDIR)/tools.mod
 
 .PHONY: generate build lint test
 
-generate: $(ROOT)/.tools/generate/bin/buf ## Write v1/ from the protos
+generate: $(ROOT)/.tools/generate/bin/buf ## Write v1/ from the protos, and copy the adapters' rules
+	cp $(ROOT)/client/python/callprep/_adapter/rules.json rules.json
 	rm -f v1/*.pb.go
 	$(PROTOC) --proto_path=$(ROOT)/protos \
 		--plugin=protoc-gen-go="$$($(TOOL) -n protoc-gen-go)" --go_out=module=callprep:. \

@@ -6,7 +6,9 @@ CLASSPATH_GOAL := org.apache.maven.plugins:maven-dependency-plugin:3.11.0:build-
 
 .PHONY: generate build lint format test
 
-generate: ## Write src/generated from the protos
+generate: ## Write src/generated from the protos, and copy the adapters' rules
+	mkdir -p src/main/resources/callprep
+	cp $(ROOT)/client/python/callprep/_adapter/rules.json src/main/resources/callprep/rules.json
 	rm -rf src/generated
 	$(MVN) --quiet protobuf:generate
 

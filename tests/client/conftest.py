@@ -101,18 +101,20 @@ class Scripted:
 
     A fault is a reason to refuse with, a status code to abort with, or "hang". With
     `goes_back` off, its streams ignore `keep_messages`, as a server that predates it does.
+    `state` is a fault for every request, or "slow" for no history to be read in time.
     """
 
     def __init__(self):
         self.faults, self.requests, self.open_streams = [], [], set()
         self.metadata = []  # Of each stream.
-        self.goes_back = True
+        self.goes_back, self.state = True, None
         self.registry = load(None)
         self._service = Service(lambda: self.registry)
         service, _, _ = methods.PATHS["PruneJson"][1:].partition("/")
         handlers = {
             "PruneJson": self._handler(self._service.prune_json),
             "PrepareCall": self._handler(self._service.prepare_call),
+            "AdaptCall": self._handler(self._adapt),
             "ResolveModel": grpc.unary_unary_rpc_method_handler(self._resolve),
             "PruneStream": grpc.stream_stream_rpc_method_handler(self._prune_stream),
             "PrepareStream": grpc.stream_stream_rpc_method_handler(self._prepare_stream),
@@ -123,9 +125,17 @@ class Scripted:
         self.address = f"127.0.0.1:{self.server.add_insecure_port('127.0.0.1:0')}"
         self.server.start()
 
+    def kill(self):
+        """Be down, and forget all that adapters' calls have left."""
+        self.state, self._service = grpc.StatusCode.UNAVAILABLE, Service(lambda: self.registry)
+
+    def _adapt(self, request):
+        is_slow = self.state == "slow"
+        return (self._service.adapt_call_in_haste if is_slow else self._service.adapt_call)(request)
+
     def _answer(self, method, request, context):
-        self.requests.append(request)
-        fault = self.faults.pop(0) if self.faults else None
+        self.requests += filter(None, [request]) if self.state else [request]
+        fault = self.faults.pop(0) if self.faults else None if self.state == "slow" else self.state
         if fault == "hang":
             ended = threading.Event()
             if context.add_callback(ended.set):
@@ -144,7 +154,8 @@ class Scripted:
         return grpc.unary_unary_rpc_method_handler(functools.partial(self._answer, method))
 
     def _resolve(self, request, context):
-        if not request:  # A client's probe, which takes no fault and is not noted.
+        # A client's probe takes none of `faults`, and is not noted.
+        if not request and self.state in (None, "slow"):
             context.abort(grpc.StatusCode.INVALID_ARGUMENT, "no id")
         return self._answer(self._service.resolve_model, request, context)
 

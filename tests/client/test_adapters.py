@@ -15,7 +15,7 @@ import pytest
 from google import genai
 
 from callprep import AsyncClient, CallprepError, Client
-from callprep.v1.prepare_pb2 import PrepareStreamRequest
+from callprep._adapter.rules import RULES
 from callprep_server.registry import load
 from tests.mock.provider import Provider
 from tests.support.calls import run, user
@@ -99,12 +99,6 @@ def test_a_call_gets_its_aliass_model_and_settings_under_its_own(adapt, post, ho
     assert "secret" not in str([scripted.requests, scripted.metadata])
 
 
-def test_beta_features_of_the_alias_and_the_call_are_joined(adapt, post, home):
-    beta = {"anthropic-beta": "two, one"}
-    post(adapt(), "team:claude", path="/v1/messages", headers=beta, max_tokens=9)
-    assert home.seen[0].headers["anthropic-beta"] == "two,one"
-
-
 def test_an_azure_deployment_that_is_the_alias_becomes_the_model(adapt, post, home):
     for name in ("team:gpt", "mine"):
         post(adapt(), path=f"/openai/deployments/{name}/chat/completions?api-version=1")
@@ -115,11 +109,9 @@ def test_an_azure_deployment_that_is_the_alias_becomes_the_model(adapt, post, ho
     ("method", "path", "headers"),
     [
         ("GET", CHAT, {}),
-        ("POST", "/v1/embeddings", {}),
-        ("POST", "/v1/messages/count_tokens", {}),
+        ("POST", "/v1/images/edits", {"content-type": "multipart/form-data; boundary=a"}),
         ("POST", "/v1/threads/t1/messages", {}),
         ("POST", CHAT, {"content-encoding": "gzip"}),
-        ("POST", CHAT, {"authorization": "AWS4-HMAC-SHA256 Credential=a/b"}),
     ],
 )
 def test_all_else_is_left_alone(adapt, home, scripted, method, path, headers):
@@ -131,16 +123,15 @@ def test_all_else_is_left_alone(adapt, home, scripted, method, path, headers):
 
 def test_runs_that_take_turns_each_send_only_what_is_new(adapt, post, home, scripted):
     http = adapt()
-    runs = [run(20, words=200 + n) for n in range(3)]
-    for end in range(22, 42, 2):
+    runs = [run(14, words=200 + n) for n in range(50)]
+    for end in range(22, 30, 2):
         for messages in runs:
             post(http, "gpt-4o", messages[:end])
             assert home.seen[-1].body["messages"] == messages[:end]
-    assert max(map(len, scripted.requests[3:])) < 1500
-    assert len(scripted.open_streams) == 3
+    assert max(map(len, scripted.requests[len(runs) :])) < 1800
 
 
-def test_any_series_of_bodies_arrives_whole_over_few_streams(adapt, post, home, scripted):
+def test_any_series_of_bodies_arrives_whole(adapt, post, home):
     rng, http, words = random.Random(0), adapt(), ["a"] * 80
     for _ in range(120):
         at = rng.randrange(len(words))
@@ -148,7 +139,6 @@ def test_any_series_of_bodies_arrives_whole_over_few_streams(adapt, post, home, 
         messages = [user("".join(words if rng.random() < 0.6 else rng.choices("ab", k=400)))]
         post(http, "house-model", messages)
         assert home.seen[-1].body["messages"] == messages
-    eventually(lambda: len(scripted.open_streams) <= 32)
 
 
 def test_a_request_that_is_too_long_goes_again_shorter_and_later_ones_stay_so(adapt, post, home):
@@ -187,14 +177,6 @@ def test_a_host_that_is_allowed_gets_its_own_key_and_no_other(adapt, post, home,
     assert seen.headers["host"] in away.url
     assert "secret" not in str(seen.headers)
     assert [each.key for each in home.seen] == ["secret-1"] * 2
-
-
-def test_a_model_in_the_url_moves_with_its_way_of_streaming(adapt, home, away):
-    path = "/v1beta/models/team:far:streamGenerateContent?alt=sse&key=secret"
-    body = {"contents": [{"role": "user", "parts": [{"text": "Hi"}]}]}
-    adapt(providers={"far": "far-key"}).post(home.url + path, json=body)
-    assert away.seen[0].target == "/v1beta/models/gemini-2.5-pro:streamGenerateContent?alt=sse"
-    assert away.seen[0].headers["x-goog-api-key"] == "far-key"
 
 
 def test_another_hosts_redirect_and_cookies_are_not_taken_up(adapt, post, home, away):
@@ -253,31 +235,21 @@ def test_an_outage_changes_nothing_in_a_call_that_needs_no_pruning(
 
 
 @pytest.mark.parametrize("fault", ["hang", "INTERNAL", "OVERLOADED"])
-def test_calls_and_failover_go_on_unpruned_and_say_so(adapt, post, home, scripted, caplog, fault):
+def test_calls_and_failover_go_on_with_their_cut_and_say_so(
+    adapt, post, home, scripted, caplog, fault
+):
     outages = []
     http = adapt(max_input_tokens=900, on_outage=outages.append, patience=0.5)
-    eventually(lambda: post(http, messages=run(9)).is_success)
+    eventually(lambda: post(http, messages=run(9)) and len(home.seen[-1].raw) < 6000)
     outages.clear()
     caplog.clear()
     scripted.faults, home.cues = [fault] * 50, [529]
     assert post(http, messages=run(10)).is_success
     assert models(home)[-2:] == ["gpt-4o", "gpt-4o-mini"]
-    assert home.seen[-1].body["messages"] == run(10)
-    assert len(outages) == caplog.text.count("go on unpruned") == 1
-
-    scripted.faults = []
-    eventually(lambda: post(http, messages=run(10)) and len(home.seen[-1].raw) < 6000)
-
-
-@pytest.mark.parametrize(
-    ("model", "status"),
-    [("team:gpt", 503), ("gpt-4o", 200), ("us.anthropic.claude-v2:1", 200), ("ft:1:a", 200)],
-)
-def test_a_new_name_in_an_outage_fails_only_if_it_may_be_an_alias(
-    adapt, post, scripted, model, status
-):
-    scripted.faults = list(DOWN)
-    assert post(adapt(), model).status_code == status
+    assert home.seen[-1].body["messages"] == home.seen[-3].body["messages"] + run(10)[-2:]
+    assert outages
+    assert caplog.text.count("go on without callprep") == 1
+    assert "'openai:gpt-4o' failed with status 529" in caplog.text
 
 
 def test_an_unpruned_call_that_is_refused_goes_again_if_callprep_is_back(
@@ -306,19 +278,56 @@ def test_the_async_sdks_take_an_async_clients_adapter(home):
     assert models(home) == ["gpt-4o", "claude-haiku-4-5", "gemini-2.5-pro"]
 
 
+def test_a_stream_is_held_back_only_until_its_first_content():
+    opening = b'event: ping\ndata: {}\n\ndata: {"choices":[{"delta":{"role":"assistant"}}]}\n\n'
+    content = b'data: {"choices":[{"delta":{"content":"Hi"}}]}\n\n'
+
+    def chunks():
+        yield from (opening[:9], opening[9:], content)
+        raise AssertionError("read ahead")
+
+    headers = {"content-type": "text/event-stream"}
+    answer = httpx2.Response(200, headers=headers, content=chunks())
+    http = Client.embedded().http_client(transport=httpx2.MockTransport(lambda _: answer))
+    body = {"model": "gpt-4o", "messages": run(1), "stream": True}
+    with http, http.stream("POST", f"http://127.0.0.1{CHAT}", json=body) as answer:
+        assert next(answer.iter_raw()) == opening + content
+
+
+def test_a_key_may_be_a_function_that_is_asked_for_each_call(adapt, post, away):
+    http = adapt(providers={"away": iter(["first", "second"]).__next__})
+    post(http, "team:away")
+    post(http, "team:away")
+    assert [seen.key for seen in away.seen] == ["first", "second"]
+
+
+def test_a_model_that_kept_failing_is_tried_first_again_after_a_while(
+    adapt, post, home, monkeypatch
+):
+    http, home.cues = adapt(), [503, None] * 3
+    for _ in range(4):
+        post(http)
+    monkeypatch.setattr(RULES, "failing_seconds", 0)
+    post(http)
+    assert models(home)[-3:] == ["gpt-4o-mini", "gpt-4o-mini", "gpt-4o"]
+
+
+def test_conversations_are_forgotten_by_bytes_and_oldest_first(
+    adapt, post, home, scripted, monkeypatch
+):
+    monkeypatch.setattr(RULES, "conversation_bytes", 100_000)
+    http, runs = adapt(max_input_tokens=900), [run(10, words=200 + n) for n in range(9)]
+    for messages in runs:
+        post(http, "gpt-4o", messages)
+    scripted.kill()
+    for messages in (runs[0], runs[-1]):
+        post(http, "gpt-4o", messages)
+    assert [len(seen.raw) < 6000 for seen in home.seen[-2:]] == [False, True]
+
+
 def test_a_callback_that_fails_does_not_fail_the_call(adapt, post, caplog):
     assert post(adapt(on_report=lambda report: 1 / 0)).is_success
     assert "ZeroDivisionError" in caplog.text
-
-
-def test_a_stream_that_was_closed_starts_again_unseen(adapt, post, home, scripted):
-    outages = []
-    http = adapt(on_outage=outages.append)
-    post(http, messages=run(5))
-    scripted.faults = ["STREAM_CLOSED"]
-    post(http, messages=run(6))
-    assert PrepareStreamRequest.FromString(scripted.requests[-1]).body.head == 0
-    assert (home.seen[-1].body["messages"], outages) == (run(6), [])
 
 
 def test_a_refusal_is_the_sdks_own_error_with_its_cause(home):
@@ -343,7 +352,15 @@ def test_a_streamed_answer_is_not_read_ahead():
 
 @pytest.mark.parametrize(
     "keywords",
-    [{"providers": ["groq"]}, {"patience": 0}, {"library": "requests"}, {"transport": 1}, {"x": 1}],
+    [
+        {"providers": ["groq"]},
+        {"patience": 0},
+        {"library": "requests"},
+        {"transport": 1},
+        {"x": 1},
+        {"fallback": {"a": 1}},
+        {"shadow": "no"},
+    ],
 )
 def test_a_bad_keyword_is_refused_at_once(embed, keywords):
     with pytest.raises(CallprepError) as caught:

@@ -1,6 +1,7 @@
 """What is particular to the hook for boto3. tests/docs runs it through a long loop."""
 
 import json
+from urllib.parse import unquote
 
 import pytest
 
@@ -64,6 +65,18 @@ def test_another_host_gets_its_own_key_and_no_signature(hooked, home, away):
     (seen,) = away.seen
     assert (seen.model, seen.key) == ("big", "away-key")
     assert "secret" not in str(seen.headers)
+
+
+def test_invoke_model_is_prepared_for_claude(hooked, home):
+    hello = {"role": "user", "content": "Hi"}
+    blank = {"role": "assistant", "content": ""}
+    body = {"anthropic_version": "bedrock-2023-05-31", "messages": [hello, blank, hello]}
+    sdk = hooked()
+    with pytest.raises(sdk.exceptions.ClientError):  # The mock has no such path.
+        sdk.invoke_model(modelId="team:near", body=json.dumps(body))
+    (seen,) = home.seen
+    assert unquote(seen.target) == f"/model/{CLAUDE}/invoke"
+    assert blank not in json.loads(seen.raw)["messages"]
 
 
 def test_hooking_again_replaces_the_options(hooked, away):

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import yaml
 
+from tests.support.calls import step
+
 HERE = Path(__file__).parent
 _PRUNING = {"format": "ai-sdk", "options": {}}
 _DEFAULTS = {
     **dict.fromkeys(("pruneMessages", "pruneRequest", "prepareCall", "conversation"), _PRUNING),
-    "adapter": {"options": {}},
+    "adapter": {"options": {}, "patienceMs": 20_000},
     "post": {"headers": {"authorization": "Bearer own-key", "content-type": "application/json"}},
 }
 
@@ -24,6 +26,10 @@ class Generated:
         arguments = expanded(self._arguments)
         if self._tag == "repeat":
             return arguments[0] * arguments[1]
+        if self._tag == "steps":
+            return [
+                each for n in range(*arguments) for each in step(n, f"page{n} " + "word " * 200)
+            ]
         return [item for part in arguments for item in part]
 
 
@@ -46,8 +52,9 @@ def expanded(value):
 
 
 def _from_yaml(path):
-    for case in yaml.load(path.read_bytes(), _Loader)["cases"]:
-        yield case | {"name": f"{path.stem}/{case['name']}"}
+    file = yaml.load(path.read_bytes(), _Loader)
+    for case in file["cases"]:
+        yield file.get("defaults", {}) | case | {"name": f"{path.stem}/{case['name']}"}
 
 
 def _from_pruning(line):
@@ -66,15 +73,15 @@ def _from_pruning(line):
     return {"name": f"pruning/{case['name']}", "why": case["why"], "steps": steps}
 
 
-def _with_defaults(case):
-    steps = [_DEFAULTS.get(step.get("op"), {}) | step for step in case["steps"]]
+def with_defaults(case):
+    steps = [_DEFAULTS.get(each.get("op"), {}) | each for each in case["steps"]]
     return {"server": "plain", "connect": {}, "identical": True} | case | {"steps": steps}
 
 
 CASES = [
-    *(_with_defaults(case) for path in sorted(HERE.glob("cases/*")) for case in _from_yaml(path)),
+    *(with_defaults(case) for path in sorted(HERE.glob("cases/*")) for case in _from_yaml(path)),
     *(
-        _with_defaults(_from_pruning(line))
+        with_defaults(_from_pruning(line))
         for line in (HERE / "pruning.jsonl").read_bytes().splitlines()
     ),
 ]

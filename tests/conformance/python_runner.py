@@ -6,6 +6,7 @@ import sys
 import time
 from functools import partial
 
+import httpx2
 from google.protobuf import json_format
 
 from callprep import CallprepError, Client
@@ -63,18 +64,36 @@ class Runner:
             }
         )
 
-    def adapter(self, options, providers=None):
+    def adapter(self, options, patience_ms=1000, answer_timeout_ms=60_000, **keywords):
         if self.http:
             self.http.close()
-        self.http = self.client.http_client(providers=providers, **snake(options))
+        self.reports, self.outages = [], []
+        self.http = self.client.http_client(
+            patience=patience_ms / 1000,
+            on_report=self.reports.append,
+            on_outage=self.outages.append,
+            **keywords,
+            **snake(options),
+        )
+        self.http.timeout = answer_timeout_ms / 1000
         return dict, dict
 
     def post(self, url, headers, body):
-        return partial(self.http.post, url, headers=headers, content=body), (
-            lambda answer: {
-                "status": 0 if "callprep_error" in answer.extensions else answer.status_code
-            }
-        )
+        def send():
+            self.reports.clear()
+            self.outages.clear()
+            try:
+                answer = self.http.post(url, headers=headers, content=body)
+            except httpx2.TransportError:
+                return 0, ""
+            return answer.status_code, answer.text
+
+        return send, lambda answer: {
+            "status": answer[0],
+            "text": answer[1],
+            "reports": list(map(json_format.MessageToDict, self.reports)),
+            "outage": bool(self.outages),
+        }
 
     def resolve_model(self, id, kind, settings="null", routing_key=None):
         arguments = id, kind, json.loads(settings)

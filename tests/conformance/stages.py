@@ -5,6 +5,7 @@ import json
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import unquote
 
 import grpc
 
@@ -12,6 +13,7 @@ from callprep.v1.pruning_pb2 import PruneStreamRequest
 from callprep_server.registry import load
 from callprep_server.rpc.statuses import CODES
 from tests.client.conftest import Scripted
+from tests.mock.apis import APIS
 from tests.mock.provider import Provider
 from tests.support.certificates import Authority
 from tests.support.data import ROOT
@@ -19,6 +21,11 @@ from tests.support.serving import eventually, serving
 
 _CONFIG = ("--config", ROOT / "examples/models.yaml")
 _IDLE_SECONDS = 0.3
+_HANG_SECONDS = 3
+_COMPARED_HEADERS = (
+    *("authorization", "x-api-key", "api-key", "x-goog-api-key", "cookie", "x-tenant"),
+    *("anthropic-beta", "anthropic-version"),
+)
 _TOKEN = "conformance-token-0123456789abcdef"
 
 
@@ -86,6 +93,18 @@ class Failing(contextlib.ExitStack):
             fault if fault in (*CODES, "hang") else grpc.StatusCode[fault] for fault in step["with"]
         ]
 
+    def kill(self, _):
+        self._scripted.kill()
+
+    def freeze(self, _):
+        self._scripted.state = "hang"
+
+    def slow(self, _):
+        self._scripted.state = "slow"
+
+    def revive(self, _):
+        self._scripted.state = None
+
     def reload(self, step):
         config = Path(self.enter_context(tempfile.TemporaryDirectory()), "models.yaml")
         config.write_text(json.dumps(step["config"]))
@@ -102,6 +121,32 @@ class Failing(contextlib.ExitStack):
         assert len(self._scripted.requests) == step["count"]
         if "lastBytesUnder" in step:
             assert len(self._scripted.requests[-1]) < step["lastBytesUnder"]
+        if "without" in step:
+            assert step["without"].encode() not in b"".join(self._scripted.requests)
+
+
+class _Cued(Provider):
+    """The strict provider, which also takes requests that are no model calls, and more cues."""
+
+    def __init__(self):
+        super().__init__(steps=10**9, max_bytes=10**9)
+
+    def answer(self, seen):
+        cue = self.cues[0] if self.cues else None
+        status, answer = super().answer(seen)
+        if status == 404 and not seen.api:
+            seen.api, seen.body = APIS[0], json.loads(seen.raw)
+            cue = self.cue(seen)
+            status, answer = cue or 200, {}
+        if status == 400 and seen.problem:
+            return status, answer
+        if cue == "hang":
+            time.sleep(_HANG_SECONDS)
+        if cue in ("hang", "drop"):
+            raise ConnectionError
+        if type(cue) is dict and "events" in cue:
+            return 200, [f"{event}\n\n".encode() for event in cue["events"]]
+        return (cue["status"], cue["body"]) if type(cue) is dict else (status, answer)
 
 
 class Providers(contextlib.ExitStack):
@@ -110,23 +155,55 @@ class Providers(contextlib.ExitStack):
     def __init__(self, case):
         super().__init__()
         needed = any(step.get("op") == "post" for step in case["steps"])
-        self._mocks = {name: self.enter_context(Provider()) for name in ("sent", "away") if needed}
+        self._mocks = {name: self.enter_context(_Cued()) for name in ("sent", "away") if needed}
 
     def located(self, steps):
-        """The steps, with the other provider's URL filled in."""
+        """The steps, with the providers' URLs filled in."""
         if not self._mocks:
             return steps
-        return json.loads(json.dumps(steps).replace("$AWAY", self._mocks["away"].url))
+        text = json.dumps(steps).replace("$AWAY", self._mocks["away"].url)
+        return json.loads(text.replace("$HOME", self._mocks["sent"].url))
 
     def expect(self, step):
         """Take the harness's own keys out of a step, and give what each provider must get."""
         if "path" in step:
-            home = self._mocks["sent"]
+            home, away = self._mocks.values()
             step["url"], home.cues = home.url + step.pop("path"), step.pop("cues", [])
+            away.cues, home.headers = step.pop("awayCues", []), step.pop("answerHeaders", {})
+            away.headers = home.headers
         for mock in self._mocks.values():
             mock.seen.clear()
+        if step.pop("anyRequests", False):
+            return None
         return {name: step.pop(name, []) for name in self._mocks}
+
+    def await_callprep(self, runner):
+        """Wait until the runner's adapter has found callprep back."""
+        body = {"model": "probe", "input": "Hi"}
+        line = {"op": "post", "url": f"{self._mocks['sent'].url}/v1/embeddings", "body": body}
+        line["headers"] = {"content-type": "application/json"}
+        self._mocks["sent"].cues = []
+        eventually(lambda: not runner.ask(line)["result"]["outage"])
+
+    def compared(self):
+        """What must be alike, in every language, of the requests that the providers have got."""
+        return [
+            {"host": name, "target": unquote(seen.target), "body": seen.body}
+            | {header: seen.headers.get(header) for header in _COMPARED_HEADERS}
+            for name, mock in self._mocks.items()
+            for seen in mock.seen
+        ]
 
     def got(self):
         """What each provider has got since."""
-        return {name: list(map(vars, mock.seen)) for name, mock in self._mocks.items()}
+        return {
+            name: [vars(seen) | _parts(seen) for seen in mock.seen]
+            for name, mock in self._mocks.items()
+        }
+
+
+def _parts(seen):
+    body = seen.body or {}
+    history = next(filter(None, map(body.get, ("messages", "input", "contents"))), [])
+    sizes = {"historyLength": len(history), "shorterThan": len(seen.raw)}
+    return {"history": history, "fields": body, **sizes}

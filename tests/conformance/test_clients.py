@@ -19,8 +19,8 @@ LANGUAGES = [
     pytest.param(name, marks=[] if name == "python" else [pytest.mark.clients]) for name in COMMANDS
 ]
 STEPS = [step for case in CASES for step in case["steps"]]
-STREAMS = {"step": "PruneStream", "post": "PrepareStream"}
-WHOLE = ("messages", "body", "settings")
+STREAMS = {"step": "PruneStream", "post": "AdaptCall"}
+WHOLE = ("messages", "body", "settings", "history")
 
 
 def difference(found, wanted, path, partial):
@@ -34,6 +34,8 @@ def difference(found, wanted, path, partial):
         for index, pair in enumerate(zip(found, wanted, strict=True)):
             if problem := difference(*pair, f"{path}[{index}]", partial):
                 return problem
+    elif path.endswith(".shorterThan"):
+        return f"{path} {wanted}: it has {found} bytes" if found >= wanted else None
     elif found != wanted:
         return f"{path} is {reprlib.repr(found)}, not {reprlib.repr(wanted)}"
     return None
@@ -74,15 +76,22 @@ class Harness:
             for number, step in enumerate(providers.located(expanded(case["steps"])), 1):
                 if "harness" in step:
                     getattr(stage, step["harness"])(step)
+                    if step["harness"] == "revive":
+                        providers.await_callprep(runner)
                     continue
                 error, expect = step.pop("error", None), step.pop("expect", {})
                 includes = step.pop("includes", [])
                 if step.pop("movesCacheMarker", False):
                     given = answers[-1]["result"]["messages"] + step["messages"]
                     step |= {"onto": "nothing", "messages": with_marker_at_the_end(given)}
-                sent = providers.expect(step)
+                if appended := step.pop("appends", None):
+                    history = answers[-1]["requests"][-1]["body"]["messages"] + appended
+                    step["sent"][0]["history"] = history
+                sent, says = providers.expect(step), step.pop("says", "")
                 answer = runner.ask(step)
-                problem = difference(providers.got(), sent, f"step {number}", partial=True)
+                text = answer.get("result", {}).get("text", "")
+                assert says in text, f"step {number}: {case['why']}\n{language}: {text}"
+                problem = sent and difference(providers.got(), sent, f"step {number}", partial=True)
                 assert not problem, f"{case['why']}\n{language}: {problem}"
                 wanted = {"error": error} if error else {"result": expect}
                 problem = difference(answer, wanted, f"step {number}", partial=True)
@@ -91,6 +100,9 @@ class Harness:
                     assert message in answer["result"]["messages"], f"step {number}: {case['why']}"
                 if error:
                     assert answer["error"].pop("message")
+                if step["op"] == "post" and "result" in answer:
+                    del answer["result"]["text"]  # An adapter words its own errors.
+                    answer["requests"] = providers.compared()
                 answers.append(answer)
         return answers
 
@@ -133,7 +145,7 @@ def test_every_error_reason_has_a_case():
 
 def test_every_rpc_format_and_option_has_a_case():
     rpcs = {STREAMS.get(step.get("op"), step.get("rpc")) for step in STEPS}
-    assert rpcs >= methods.PATHS.keys()
+    assert rpcs >= methods.PATHS.keys() - {"PrepareStream"}  # No client has a call for it.
     assert {step.get("format") for step in STEPS} >= FORMATS.keys()
     options = {name for step in STEPS for name in snake(step.get("options", {}))}
     assert options >= Options.__annotations__.keys()

@@ -93,7 +93,7 @@ class Responses(Chat):
                 yield "call", item["call_id"]
             elif item.get("type") == "function_call_output":
                 yield "result", item["call_id"]
-            else:
+            elif item.get("type") != "reasoning":
                 yield item["role"], _blocks(item["content"])[0]["text"]
 
     def answer(self, model, page):

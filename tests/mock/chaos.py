@@ -111,7 +111,7 @@ class Chaos(contextlib.ExitStack):
             assert newest.encode() in seen.raw, f"{at}: the newest result is not whole"
             whole = seen.raw.count(b"row of data") == 100 * seen.step
             if seen.step > 10:
-                assert whole == (seen.step in (13, 14, 15)), f"{at}: pruned only while it is up"
+                assert not whole, f"{at}: a run that was cut stays so, also in an outage"
             if before.status == 400:
                 assert len(seen.raw) < len(before.raw), f"{at}: no shorter after 'too long'"
 

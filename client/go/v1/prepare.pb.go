@@ -21,6 +21,68 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What an adapter is to do.
+type Verdict int32
+
+const (
+	// Never sent.
+	Verdict_VERDICT_UNSPECIFIED Verdict = 0
+	// Send the answer's body to its `url`.
+	Verdict_VERDICT_SEND Verdict = 1
+	// Give the application what came of the last attempt.
+	Verdict_VERDICT_GIVE_UP Verdict = 2
+	// Ask again with no `base`. No other field is set.
+	Verdict_VERDICT_ASK_WHOLE Verdict = 3
+	// The deadline is near, so go on as in an outage, with this answer's `routing`. The work goes on,
+	// and the conversation's next call profits.
+	Verdict_VERDICT_NOT_READY Verdict = 4
+)
+
+// Enum value maps for Verdict.
+var (
+	Verdict_name = map[int32]string{
+		0: "VERDICT_UNSPECIFIED",
+		1: "VERDICT_SEND",
+		2: "VERDICT_GIVE_UP",
+		3: "VERDICT_ASK_WHOLE",
+		4: "VERDICT_NOT_READY",
+	}
+	Verdict_value = map[string]int32{
+		"VERDICT_UNSPECIFIED": 0,
+		"VERDICT_SEND":        1,
+		"VERDICT_GIVE_UP":     2,
+		"VERDICT_ASK_WHOLE":   3,
+		"VERDICT_NOT_READY":   4,
+	}
+)
+
+func (x Verdict) Enum() *Verdict {
+	p := new(Verdict)
+	*p = x
+	return p
+}
+
+func (x Verdict) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Verdict) Descriptor() protoreflect.EnumDescriptor {
+	return file_callprep_v1_prepare_proto_enumTypes[0].Descriptor()
+}
+
+func (Verdict) Type() protoreflect.EnumType {
+	return &file_callprep_v1_prepare_proto_enumTypes[0]
+}
+
+func (x Verdict) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Verdict.Descriptor instead.
+func (Verdict) EnumDescriptor() ([]byte, []int) {
+	return file_callprep_v1_prepare_proto_rawDescGZIP(), []int{0}
+}
+
 // A provider's request body that is about to be sent.
 type PrepareCallRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -207,7 +269,7 @@ func (x *PrepareCallResponse) GetTightened() bool {
 	return false
 }
 
-// A model that can take the call, with all that an adapter needs to call it while callprep is down.
+// A model that can take the call.
 type CallTarget struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The model. Its `failover` is empty, and its settings hold the headers to send.
@@ -310,7 +372,11 @@ type BodyDefault struct {
 	// outranks the default. `null` is a value.
 	Unless []string `protobuf:"bytes,3,rep,name=unless,proto3" json:"unless,omitempty"`
 	// A pointer at which the body must have a value, once the earlier defaults are in. Empty: none.
-	OnlyWith      string `protobuf:"bytes,4,opt,name=only_with,json=onlyWith,proto3" json:"only_with,omitempty"`
+	OnlyWith string `protobuf:"bytes,4,opt,name=only_with,json=onlyWith,proto3" json:"only_with,omitempty"`
+	// A pointer at which the body must have no number, or one above `exceeds`. Empty: none.
+	Limit string `protobuf:"bytes,5,opt,name=limit,proto3" json:"limit,omitempty"`
+	// See `limit`.
+	Exceeds       uint32 `protobuf:"varint,6,opt,name=exceeds,proto3" json:"exceeds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -371,6 +437,20 @@ func (x *BodyDefault) GetOnlyWith() string {
 		return x.OnlyWith
 	}
 	return ""
+}
+
+func (x *BodyDefault) GetLimit() string {
+	if x != nil {
+		return x.Limit
+	}
+	return ""
+}
+
+func (x *BodyDefault) GetExceeds() uint32 {
+	if x != nil {
+		return x.Exceeds
+	}
+	return 0
 }
 
 // The next model call of one agent run.
@@ -547,6 +627,608 @@ func (x *Splice) GetTail() uint32 {
 	return 0
 }
 
+// A request that an application is about to send to a provider. It never holds a key.
+type AdaptCallRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where the application sends it: the scheme, host and path, with no user name or query.
+	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// Its `anthropic-version` and `anthropic-beta` headers, by their names in lower case.
+	Headers map[string]string `protobuf:"bytes,2,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Its body. The answer then has `json` too.
+	Json string `protobuf:"bytes,3,opt,name=json,proto3" json:"json,omitempty"`
+	// Its body, in place of `json`: from the body that `base` stands for. The answer then has `body`.
+	Body *Splice `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
+	// The `base` of an earlier answer. Empty: both splices start from nothing.
+	Base []byte `protobuf:"bytes,5,opt,name=base,proto3" json:"base,omitempty"`
+	// What to prune. `model` takes the place of the request's own.
+	Options *PruneOptions `protobuf:"bytes,6,opt,name=options,proto3" json:"options,omitempty"`
+	// The providers for which the application has given the adapter a key, or said that none is needed.
+	Providers []string `protobuf:"bytes,7,rep,name=providers,proto3" json:"providers,omitempty"`
+	// Report the cuts, and send the history whole.
+	Shadow bool `protobuf:"varint,8,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	// The request carries a signature, so nothing in it can change.
+	Presigned bool `protobuf:"varint,9,opt,name=presigned,proto3" json:"presigned,omitempty"`
+	// The `memo` that came with the conversation's last request that a provider accepted.
+	Memo []byte `protobuf:"bytes,10,opt,name=memo,proto3" json:"memo,omitempty"`
+	// The `id` of each destination that keeps failing. Those are tried last.
+	Failing []string `protobuf:"bytes,11,rep,name=failing,proto3" json:"failing,omitempty"`
+	// What has come of this call so far, oldest first. At most 256.
+	Attempts []*FailedAttempt `protobuf:"bytes,12,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	// In place of `url`, for a call of the AI SDK: the kind of its model. A language model's body is in
+	// the format `ai-sdk`. Other kinds need only `options.model`.
+	SdkKind       ModelKind `protobuf:"varint,13,opt,name=sdk_kind,json=sdkKind,proto3,enum=callprep.v1.ModelKind" json:"sdk_kind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdaptCallRequest) Reset() {
+	*x = AdaptCallRequest{}
+	mi := &file_callprep_v1_prepare_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdaptCallRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdaptCallRequest) ProtoMessage() {}
+
+func (x *AdaptCallRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_callprep_v1_prepare_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdaptCallRequest.ProtoReflect.Descriptor instead.
+func (*AdaptCallRequest) Descriptor() ([]byte, []int) {
+	return file_callprep_v1_prepare_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *AdaptCallRequest) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *AdaptCallRequest) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *AdaptCallRequest) GetJson() string {
+	if x != nil {
+		return x.Json
+	}
+	return ""
+}
+
+func (x *AdaptCallRequest) GetBody() *Splice {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+func (x *AdaptCallRequest) GetBase() []byte {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+func (x *AdaptCallRequest) GetOptions() *PruneOptions {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+func (x *AdaptCallRequest) GetProviders() []string {
+	if x != nil {
+		return x.Providers
+	}
+	return nil
+}
+
+func (x *AdaptCallRequest) GetShadow() bool {
+	if x != nil {
+		return x.Shadow
+	}
+	return false
+}
+
+func (x *AdaptCallRequest) GetPresigned() bool {
+	if x != nil {
+		return x.Presigned
+	}
+	return false
+}
+
+func (x *AdaptCallRequest) GetMemo() []byte {
+	if x != nil {
+		return x.Memo
+	}
+	return nil
+}
+
+func (x *AdaptCallRequest) GetFailing() []string {
+	if x != nil {
+		return x.Failing
+	}
+	return nil
+}
+
+func (x *AdaptCallRequest) GetAttempts() []*FailedAttempt {
+	if x != nil {
+		return x.Attempts
+	}
+	return nil
+}
+
+func (x *AdaptCallRequest) GetSdkKind() ModelKind {
+	if x != nil {
+		return x.SdkKind
+	}
+	return ModelKind_MODEL_KIND_UNSPECIFIED
+}
+
+// A request that a provider did not accept.
+type FailedAttempt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The `id` of its destination.
+	Destination string `protobuf:"bytes,1,opt,name=destination,proto3" json:"destination,omitempty"`
+	// The answer's HTTP status. 0: there was no answer in time. 200: a stream opened with an error.
+	Status uint32 `protobuf:"varint,2,opt,name=status,proto3" json:"status,omitempty"`
+	// The answer's body, or that event of the stream. Only the last attempt's first 65,536 bytes are read.
+	Error string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	// The adapter made this request without callprep.
+	Unprepared    bool `protobuf:"varint,4,opt,name=unprepared,proto3" json:"unprepared,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FailedAttempt) Reset() {
+	*x = FailedAttempt{}
+	mi := &file_callprep_v1_prepare_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FailedAttempt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FailedAttempt) ProtoMessage() {}
+
+func (x *FailedAttempt) ProtoReflect() protoreflect.Message {
+	mi := &file_callprep_v1_prepare_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FailedAttempt.ProtoReflect.Descriptor instead.
+func (*FailedAttempt) Descriptor() ([]byte, []int) {
+	return file_callprep_v1_prepare_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *FailedAttempt) GetDestination() string {
+	if x != nil {
+		return x.Destination
+	}
+	return ""
+}
+
+func (x *FailedAttempt) GetStatus() uint32 {
+	if x != nil {
+		return x.Status
+	}
+	return 0
+}
+
+func (x *FailedAttempt) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *FailedAttempt) GetUnprepared() bool {
+	if x != nil {
+		return x.Unprepared
+	}
+	return false
+}
+
+// What to send, and where.
+type AdaptCallResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What to do.
+	Verdict Verdict `protobuf:"varint,1,opt,name=verdict,proto3,enum=callprep.v1.Verdict" json:"verdict,omitempty"`
+	// The URL to send to, in place of the destination's own. Empty for the AI SDK.
+	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	// Which of `routing.destinations` this is.
+	Destination uint32 `protobuf:"varint,3,opt,name=destination,proto3" json:"destination,omitempty"`
+	// The body to send, if the request had `json`.
+	Json string `protobuf:"bytes,4,opt,name=json,proto3" json:"json,omitempty"`
+	// The body to send, from the one that was answered with the request's `base`.
+	Body *Splice `protobuf:"bytes,5,opt,name=body,proto3" json:"body,omitempty"`
+	// Stands for the request's body and this answer's, for as long as this worker holds them.
+	Base []byte `protobuf:"bytes,6,opt,name=base,proto3" json:"base,omitempty"`
+	// What the conversation has taught, such as a budget. Keep it only if the provider accepts this request.
+	Memo []byte `protobuf:"bytes,7,opt,name=memo,proto3" json:"memo,omitempty"`
+	// Where this conversation's calls go.
+	Routing *Routing `protobuf:"bytes,8,opt,name=routing,proto3" json:"routing,omitempty"`
+	// Where a new conversation for the same name goes in an outage.
+	NewRouting *Routing `protobuf:"bytes,9,opt,name=new_routing,json=newRouting,proto3" json:"new_routing,omitempty"`
+	// How many bytes of the request's body, from the key of its history on, tell this conversation from
+	// others. 0: it is no conversation.
+	Stem uint32 `protobuf:"varint,10,opt,name=stem,proto3" json:"stem,omitempty"`
+	// What was done to a model call, without `edits` and `kept`.
+	Report *Report `protobuf:"bytes,11,opt,name=report,proto3" json:"report,omitempty"`
+	// Lines for the application's log, such as why the call goes to another model. They hold no content.
+	Warnings      []string `protobuf:"bytes,12,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdaptCallResponse) Reset() {
+	*x = AdaptCallResponse{}
+	mi := &file_callprep_v1_prepare_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdaptCallResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdaptCallResponse) ProtoMessage() {}
+
+func (x *AdaptCallResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_callprep_v1_prepare_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdaptCallResponse.ProtoReflect.Descriptor instead.
+func (*AdaptCallResponse) Descriptor() ([]byte, []int) {
+	return file_callprep_v1_prepare_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *AdaptCallResponse) GetVerdict() Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return Verdict_VERDICT_UNSPECIFIED
+}
+
+func (x *AdaptCallResponse) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *AdaptCallResponse) GetDestination() uint32 {
+	if x != nil {
+		return x.Destination
+	}
+	return 0
+}
+
+func (x *AdaptCallResponse) GetJson() string {
+	if x != nil {
+		return x.Json
+	}
+	return ""
+}
+
+func (x *AdaptCallResponse) GetBody() *Splice {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+func (x *AdaptCallResponse) GetBase() []byte {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+func (x *AdaptCallResponse) GetMemo() []byte {
+	if x != nil {
+		return x.Memo
+	}
+	return nil
+}
+
+func (x *AdaptCallResponse) GetRouting() *Routing {
+	if x != nil {
+		return x.Routing
+	}
+	return nil
+}
+
+func (x *AdaptCallResponse) GetNewRouting() *Routing {
+	if x != nil {
+		return x.NewRouting
+	}
+	return nil
+}
+
+func (x *AdaptCallResponse) GetStem() uint32 {
+	if x != nil {
+		return x.Stem
+	}
+	return 0
+}
+
+func (x *AdaptCallResponse) GetReport() *Report {
+	if x != nil {
+		return x.Report
+	}
+	return nil
+}
+
+func (x *AdaptCallResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+// Where the calls for one name go. It is all that an adapter needs while callprep is down.
+type Routing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name that the application asked for. Empty: the request names no model, or several.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Whether that is callprep's name, which a provider would not know.
+	Alias bool `protobuf:"varint,2,opt,name=alias,proto3" json:"alias,omitempty"`
+	// The chosen model, and then its failover models. Never empty.
+	Destinations []*Destination `protobuf:"bytes,3,rep,name=destinations,proto3" json:"destinations,omitempty"`
+	// The revision of the config.
+	ConfigRevision string `protobuf:"bytes,4,opt,name=config_revision,json=configRevision,proto3" json:"config_revision,omitempty"`
+	// The tool through which the model gets back what was cut. Empty: none.
+	RecallTool    string `protobuf:"bytes,5,opt,name=recall_tool,json=recallTool,proto3" json:"recall_tool,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Routing) Reset() {
+	*x = Routing{}
+	mi := &file_callprep_v1_prepare_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Routing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Routing) ProtoMessage() {}
+
+func (x *Routing) ProtoReflect() protoreflect.Message {
+	mi := &file_callprep_v1_prepare_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Routing.ProtoReflect.Descriptor instead.
+func (*Routing) Descriptor() ([]byte, []int) {
+	return file_callprep_v1_prepare_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Routing) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Routing) GetAlias() bool {
+	if x != nil {
+		return x.Alias
+	}
+	return false
+}
+
+func (x *Routing) GetDestinations() []*Destination {
+	if x != nil {
+		return x.Destinations
+	}
+	return nil
+}
+
+func (x *Routing) GetConfigRevision() string {
+	if x != nil {
+		return x.ConfigRevision
+	}
+	return ""
+}
+
+func (x *Routing) GetRecallTool() string {
+	if x != nil {
+		return x.RecallTool
+	}
+	return ""
+}
+
+// A model at a host.
+type Destination struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The model, as `provider:model`, or the plain name of one that callprep does not know.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Its provider. Empty: not known.
+	Provider string `protobuf:"bytes,2,opt,name=provider,proto3" json:"provider,omitempty"`
+	// The URL of a call whose answer is not streamed.
+	Url string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
+	// The URL of a call whose answer is streamed.
+	StreamUrl string `protobuf:"bytes,4,opt,name=stream_url,json=streamUrl,proto3" json:"stream_url,omitempty"`
+	// The application's own key is not for this provider. The call takes the key that the adapter has
+	// for `provider` and none of the application's credentials. Without that key it must not be sent.
+	Foreign bool `protobuf:"varint,5,opt,name=foreign,proto3" json:"foreign,omitempty"`
+	// The header for that key. In `authorization`, it follows `Bearer`.
+	KeyHeader string `protobuf:"bytes,6,opt,name=key_header,json=keyHeader,proto3" json:"key_header,omitempty"`
+	// The variable that usually holds that key, for an error's advice. Empty: none.
+	ApiKeyEnv string `protobuf:"bytes,7,opt,name=api_key_env,json=apiKeyEnv,proto3" json:"api_key_env,omitempty"`
+	// Headers to send where the application has none of that name. `anthropic-beta` is joined with its own.
+	Headers map[string]string `protobuf:"bytes,8,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// In an outage: top-level fields to set in the body, as JSON. An empty value removes the field.
+	Overrides map[string]string `protobuf:"bytes,9,rep,name=overrides,proto3" json:"overrides,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// In an outage: the alias's settings and instructions, to apply in order.
+	Defaults []*BodyDefault `protobuf:"bytes,10,rep,name=defaults,proto3" json:"defaults,omitempty"`
+	// In an outage: as in `CallTarget`.
+	OpeningMessagesJson string `protobuf:"bytes,11,opt,name=opening_messages_json,json=openingMessagesJson,proto3" json:"opening_messages_json,omitempty"`
+	// For the AI SDK only: the model, with no `failover`. Unset: callprep does not know it.
+	Model         *ResolveModelResponse `protobuf:"bytes,12,opt,name=model,proto3" json:"model,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Destination) Reset() {
+	*x = Destination{}
+	mi := &file_callprep_v1_prepare_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Destination) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Destination) ProtoMessage() {}
+
+func (x *Destination) ProtoReflect() protoreflect.Message {
+	mi := &file_callprep_v1_prepare_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Destination.ProtoReflect.Descriptor instead.
+func (*Destination) Descriptor() ([]byte, []int) {
+	return file_callprep_v1_prepare_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Destination) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Destination) GetProvider() string {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
+}
+
+func (x *Destination) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *Destination) GetStreamUrl() string {
+	if x != nil {
+		return x.StreamUrl
+	}
+	return ""
+}
+
+func (x *Destination) GetForeign() bool {
+	if x != nil {
+		return x.Foreign
+	}
+	return false
+}
+
+func (x *Destination) GetKeyHeader() string {
+	if x != nil {
+		return x.KeyHeader
+	}
+	return ""
+}
+
+func (x *Destination) GetApiKeyEnv() string {
+	if x != nil {
+		return x.ApiKeyEnv
+	}
+	return ""
+}
+
+func (x *Destination) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *Destination) GetOverrides() map[string]string {
+	if x != nil {
+		return x.Overrides
+	}
+	return nil
+}
+
+func (x *Destination) GetDefaults() []*BodyDefault {
+	if x != nil {
+		return x.Defaults
+	}
+	return nil
+}
+
+func (x *Destination) GetOpeningMessagesJson() string {
+	if x != nil {
+		return x.OpeningMessagesJson
+	}
+	return ""
+}
+
+func (x *Destination) GetModel() *ResolveModelResponse {
+	if x != nil {
+		return x.Model
+	}
+	return nil
+}
+
 var File_callprep_v1_prepare_proto protoreflect.FileDescriptor
 
 const file_callprep_v1_prepare_proto_rawDesc = "" +
@@ -574,13 +1256,15 @@ const file_callprep_v1_prepare_proto_rawDesc = "" +
 	"\tmodel_key\x18\x03 \x01(\tR\bmodelKey\x124\n" +
 	"\bdefaults\x18\x04 \x03(\v2\x18.callprep.v1.BodyDefaultR\bdefaults\x122\n" +
 	"\x15opening_messages_json\x18\x05 \x01(\tR\x13openingMessagesJson\x12\x14\n" +
-	"\x05alias\x18\x06 \x01(\bR\x05alias\"{\n" +
+	"\x05alias\x18\x06 \x01(\bR\x05alias\"\xab\x01\n" +
 	"\vBodyDefault\x12\x18\n" +
 	"\apointer\x18\x01 \x01(\tR\apointer\x12\x1d\n" +
 	"\n" +
 	"value_json\x18\x02 \x01(\tR\tvalueJson\x12\x16\n" +
 	"\x06unless\x18\x03 \x03(\tR\x06unless\x12\x1b\n" +
-	"\tonly_with\x18\x04 \x01(\tR\bonlyWith\"t\n" +
+	"\tonly_with\x18\x04 \x01(\tR\bonlyWith\x12\x14\n" +
+	"\x05limit\x18\x05 \x01(\tR\x05limit\x12\x18\n" +
+	"\aexceeds\x18\x06 \x01(\rR\aexceeds\"t\n" +
 	"\x14PrepareStreamRequest\x123\n" +
 	"\x04call\x18\x01 \x01(\v2\x1f.callprep.v1.PrepareCallRequestR\x04call\x12'\n" +
 	"\x04body\x18\x02 \x01(\v2\x13.callprep.v1.SpliceR\x04body\"v\n" +
@@ -590,7 +1274,82 @@ const file_callprep_v1_prepare_proto_rawDesc = "" +
 	"\x06Splice\x12\x12\n" +
 	"\x04head\x18\x01 \x01(\rR\x04head\x12\x16\n" +
 	"\x06middle\x18\x02 \x01(\fR\x06middle\x12\x12\n" +
-	"\x04tail\x18\x03 \x01(\rR\x04tailB'\n" +
+	"\x04tail\x18\x03 \x01(\rR\x04tail\"\x99\x04\n" +
+	"\x10AdaptCallRequest\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x12D\n" +
+	"\aheaders\x18\x02 \x03(\v2*.callprep.v1.AdaptCallRequest.HeadersEntryR\aheaders\x12\x12\n" +
+	"\x04json\x18\x03 \x01(\tR\x04json\x12'\n" +
+	"\x04body\x18\x04 \x01(\v2\x13.callprep.v1.SpliceR\x04body\x12\x12\n" +
+	"\x04base\x18\x05 \x01(\fR\x04base\x123\n" +
+	"\aoptions\x18\x06 \x01(\v2\x19.callprep.v1.PruneOptionsR\aoptions\x12\x1c\n" +
+	"\tproviders\x18\a \x03(\tR\tproviders\x12\x16\n" +
+	"\x06shadow\x18\b \x01(\bR\x06shadow\x12\x1c\n" +
+	"\tpresigned\x18\t \x01(\bR\tpresigned\x12\x12\n" +
+	"\x04memo\x18\n" +
+	" \x01(\fR\x04memo\x12\x18\n" +
+	"\afailing\x18\v \x03(\tR\afailing\x126\n" +
+	"\battempts\x18\f \x03(\v2\x1a.callprep.v1.FailedAttemptR\battempts\x121\n" +
+	"\bsdk_kind\x18\r \x01(\x0e2\x16.callprep.v1.ModelKindR\asdkKind\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x7f\n" +
+	"\rFailedAttempt\x12 \n" +
+	"\vdestination\x18\x01 \x01(\tR\vdestination\x12\x16\n" +
+	"\x06status\x18\x02 \x01(\rR\x06status\x12\x14\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\x12\x1e\n" +
+	"\n" +
+	"unprepared\x18\x04 \x01(\bR\n" +
+	"unprepared\"\xa0\x03\n" +
+	"\x11AdaptCallResponse\x12.\n" +
+	"\averdict\x18\x01 \x01(\x0e2\x14.callprep.v1.VerdictR\averdict\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\x12 \n" +
+	"\vdestination\x18\x03 \x01(\rR\vdestination\x12\x12\n" +
+	"\x04json\x18\x04 \x01(\tR\x04json\x12'\n" +
+	"\x04body\x18\x05 \x01(\v2\x13.callprep.v1.SpliceR\x04body\x12\x12\n" +
+	"\x04base\x18\x06 \x01(\fR\x04base\x12\x12\n" +
+	"\x04memo\x18\a \x01(\fR\x04memo\x12.\n" +
+	"\arouting\x18\b \x01(\v2\x14.callprep.v1.RoutingR\arouting\x125\n" +
+	"\vnew_routing\x18\t \x01(\v2\x14.callprep.v1.RoutingR\n" +
+	"newRouting\x12\x12\n" +
+	"\x04stem\x18\n" +
+	" \x01(\rR\x04stem\x12+\n" +
+	"\x06report\x18\v \x01(\v2\x13.callprep.v1.ReportR\x06report\x12\x1a\n" +
+	"\bwarnings\x18\f \x03(\tR\bwarnings\"\xbb\x01\n" +
+	"\aRouting\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05alias\x18\x02 \x01(\bR\x05alias\x12<\n" +
+	"\fdestinations\x18\x03 \x03(\v2\x18.callprep.v1.DestinationR\fdestinations\x12'\n" +
+	"\x0fconfig_revision\x18\x04 \x01(\tR\x0econfigRevision\x12\x1f\n" +
+	"\vrecall_tool\x18\x05 \x01(\tR\n" +
+	"recallTool\"\xe8\x04\n" +
+	"\vDestination\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
+	"\bprovider\x18\x02 \x01(\tR\bprovider\x12\x10\n" +
+	"\x03url\x18\x03 \x01(\tR\x03url\x12\x1d\n" +
+	"\n" +
+	"stream_url\x18\x04 \x01(\tR\tstreamUrl\x12\x18\n" +
+	"\aforeign\x18\x05 \x01(\bR\aforeign\x12\x1d\n" +
+	"\n" +
+	"key_header\x18\x06 \x01(\tR\tkeyHeader\x12\x1e\n" +
+	"\vapi_key_env\x18\a \x01(\tR\tapiKeyEnv\x12?\n" +
+	"\aheaders\x18\b \x03(\v2%.callprep.v1.Destination.HeadersEntryR\aheaders\x12E\n" +
+	"\toverrides\x18\t \x03(\v2'.callprep.v1.Destination.OverridesEntryR\toverrides\x124\n" +
+	"\bdefaults\x18\n" +
+	" \x03(\v2\x18.callprep.v1.BodyDefaultR\bdefaults\x122\n" +
+	"\x15opening_messages_json\x18\v \x01(\tR\x13openingMessagesJson\x127\n" +
+	"\x05model\x18\f \x01(\v2!.callprep.v1.ResolveModelResponseR\x05model\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
+	"\x0eOverridesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*w\n" +
+	"\aVerdict\x12\x17\n" +
+	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fVERDICT_SEND\x10\x01\x12\x13\n" +
+	"\x0fVERDICT_GIVE_UP\x10\x02\x12\x15\n" +
+	"\x11VERDICT_ASK_WHOLE\x10\x03\x12\x15\n" +
+	"\x11VERDICT_NOT_READY\x10\x04B'\n" +
 	"\vcallprep.v1P\x01Z\x16callprep/v1;callprepv1b\x06proto3"
 
 var (
@@ -605,36 +1364,62 @@ func file_callprep_v1_prepare_proto_rawDescGZIP() []byte {
 	return file_callprep_v1_prepare_proto_rawDescData
 }
 
-var file_callprep_v1_prepare_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_callprep_v1_prepare_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_callprep_v1_prepare_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_callprep_v1_prepare_proto_goTypes = []any{
-	(*PrepareCallRequest)(nil),    // 0: callprep.v1.PrepareCallRequest
-	(*PrepareCallResponse)(nil),   // 1: callprep.v1.PrepareCallResponse
-	(*CallTarget)(nil),            // 2: callprep.v1.CallTarget
-	(*BodyDefault)(nil),           // 3: callprep.v1.BodyDefault
-	(*PrepareStreamRequest)(nil),  // 4: callprep.v1.PrepareStreamRequest
-	(*PrepareStreamResponse)(nil), // 5: callprep.v1.PrepareStreamResponse
-	(*Splice)(nil),                // 6: callprep.v1.Splice
-	(*PruneOptions)(nil),          // 7: callprep.v1.PruneOptions
-	(Format)(0),                   // 8: callprep.v1.Format
-	(*Report)(nil),                // 9: callprep.v1.Report
-	(*ResolveModelResponse)(nil),  // 10: callprep.v1.ResolveModelResponse
+	(Verdict)(0),                  // 0: callprep.v1.Verdict
+	(*PrepareCallRequest)(nil),    // 1: callprep.v1.PrepareCallRequest
+	(*PrepareCallResponse)(nil),   // 2: callprep.v1.PrepareCallResponse
+	(*CallTarget)(nil),            // 3: callprep.v1.CallTarget
+	(*BodyDefault)(nil),           // 4: callprep.v1.BodyDefault
+	(*PrepareStreamRequest)(nil),  // 5: callprep.v1.PrepareStreamRequest
+	(*PrepareStreamResponse)(nil), // 6: callprep.v1.PrepareStreamResponse
+	(*Splice)(nil),                // 7: callprep.v1.Splice
+	(*AdaptCallRequest)(nil),      // 8: callprep.v1.AdaptCallRequest
+	(*FailedAttempt)(nil),         // 9: callprep.v1.FailedAttempt
+	(*AdaptCallResponse)(nil),     // 10: callprep.v1.AdaptCallResponse
+	(*Routing)(nil),               // 11: callprep.v1.Routing
+	(*Destination)(nil),           // 12: callprep.v1.Destination
+	nil,                           // 13: callprep.v1.AdaptCallRequest.HeadersEntry
+	nil,                           // 14: callprep.v1.Destination.HeadersEntry
+	nil,                           // 15: callprep.v1.Destination.OverridesEntry
+	(*PruneOptions)(nil),          // 16: callprep.v1.PruneOptions
+	(Format)(0),                   // 17: callprep.v1.Format
+	(*Report)(nil),                // 18: callprep.v1.Report
+	(*ResolveModelResponse)(nil),  // 19: callprep.v1.ResolveModelResponse
+	(ModelKind)(0),                // 20: callprep.v1.ModelKind
 }
 var file_callprep_v1_prepare_proto_depIdxs = []int32{
-	7,  // 0: callprep.v1.PrepareCallRequest.options:type_name -> callprep.v1.PruneOptions
-	8,  // 1: callprep.v1.PrepareCallRequest.format:type_name -> callprep.v1.Format
-	9,  // 2: callprep.v1.PrepareCallResponse.report:type_name -> callprep.v1.Report
-	2,  // 3: callprep.v1.PrepareCallResponse.targets:type_name -> callprep.v1.CallTarget
-	10, // 4: callprep.v1.CallTarget.model:type_name -> callprep.v1.ResolveModelResponse
-	3,  // 5: callprep.v1.CallTarget.defaults:type_name -> callprep.v1.BodyDefault
-	0,  // 6: callprep.v1.PrepareStreamRequest.call:type_name -> callprep.v1.PrepareCallRequest
-	6,  // 7: callprep.v1.PrepareStreamRequest.body:type_name -> callprep.v1.Splice
-	1,  // 8: callprep.v1.PrepareStreamResponse.call:type_name -> callprep.v1.PrepareCallResponse
-	6,  // 9: callprep.v1.PrepareStreamResponse.body:type_name -> callprep.v1.Splice
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	16, // 0: callprep.v1.PrepareCallRequest.options:type_name -> callprep.v1.PruneOptions
+	17, // 1: callprep.v1.PrepareCallRequest.format:type_name -> callprep.v1.Format
+	18, // 2: callprep.v1.PrepareCallResponse.report:type_name -> callprep.v1.Report
+	3,  // 3: callprep.v1.PrepareCallResponse.targets:type_name -> callprep.v1.CallTarget
+	19, // 4: callprep.v1.CallTarget.model:type_name -> callprep.v1.ResolveModelResponse
+	4,  // 5: callprep.v1.CallTarget.defaults:type_name -> callprep.v1.BodyDefault
+	1,  // 6: callprep.v1.PrepareStreamRequest.call:type_name -> callprep.v1.PrepareCallRequest
+	7,  // 7: callprep.v1.PrepareStreamRequest.body:type_name -> callprep.v1.Splice
+	2,  // 8: callprep.v1.PrepareStreamResponse.call:type_name -> callprep.v1.PrepareCallResponse
+	7,  // 9: callprep.v1.PrepareStreamResponse.body:type_name -> callprep.v1.Splice
+	13, // 10: callprep.v1.AdaptCallRequest.headers:type_name -> callprep.v1.AdaptCallRequest.HeadersEntry
+	7,  // 11: callprep.v1.AdaptCallRequest.body:type_name -> callprep.v1.Splice
+	16, // 12: callprep.v1.AdaptCallRequest.options:type_name -> callprep.v1.PruneOptions
+	9,  // 13: callprep.v1.AdaptCallRequest.attempts:type_name -> callprep.v1.FailedAttempt
+	20, // 14: callprep.v1.AdaptCallRequest.sdk_kind:type_name -> callprep.v1.ModelKind
+	0,  // 15: callprep.v1.AdaptCallResponse.verdict:type_name -> callprep.v1.Verdict
+	7,  // 16: callprep.v1.AdaptCallResponse.body:type_name -> callprep.v1.Splice
+	11, // 17: callprep.v1.AdaptCallResponse.routing:type_name -> callprep.v1.Routing
+	11, // 18: callprep.v1.AdaptCallResponse.new_routing:type_name -> callprep.v1.Routing
+	18, // 19: callprep.v1.AdaptCallResponse.report:type_name -> callprep.v1.Report
+	12, // 20: callprep.v1.Routing.destinations:type_name -> callprep.v1.Destination
+	14, // 21: callprep.v1.Destination.headers:type_name -> callprep.v1.Destination.HeadersEntry
+	15, // 22: callprep.v1.Destination.overrides:type_name -> callprep.v1.Destination.OverridesEntry
+	4,  // 23: callprep.v1.Destination.defaults:type_name -> callprep.v1.BodyDefault
+	19, // 24: callprep.v1.Destination.model:type_name -> callprep.v1.ResolveModelResponse
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_callprep_v1_prepare_proto_init() }
@@ -649,13 +1434,14 @@ func file_callprep_v1_prepare_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_callprep_v1_prepare_proto_rawDesc), len(file_callprep_v1_prepare_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   7,
+			NumEnums:      1,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_callprep_v1_prepare_proto_goTypes,
 		DependencyIndexes: file_callprep_v1_prepare_proto_depIdxs,
+		EnumInfos:         file_callprep_v1_prepare_proto_enumTypes,
 		MessageInfos:      file_callprep_v1_prepare_proto_msgTypes,
 	}.Build()
 	File_callprep_v1_prepare_proto = out.File

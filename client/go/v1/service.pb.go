@@ -24,13 +24,14 @@ var File_callprep_v1_service_proto protoreflect.FileDescriptor
 
 const file_callprep_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x19callprep/v1/service.proto\x12\vcallprep.v1\x1a\x18callprep/v1/models.proto\x1a\x19callprep/v1/prepare.proto\x1a\x19callprep/v1/pruning.proto2\xdd\x04\n" +
+	"\x19callprep/v1/service.proto\x12\vcallprep.v1\x1a\x18callprep/v1/models.proto\x1a\x19callprep/v1/prepare.proto\x1a\x19callprep/v1/pruning.proto2\xa9\x05\n" +
 	"\x0fCallprepService\x12V\n" +
 	"\rPruneMessages\x12!.callprep.v1.PruneMessagesRequest\x1a\".callprep.v1.PruneMessagesResponse\x12J\n" +
 	"\tPruneJson\x12\x1d.callprep.v1.PruneJsonRequest\x1a\x1e.callprep.v1.PruneJsonResponse\x12T\n" +
 	"\vPruneStream\x12\x1f.callprep.v1.PruneStreamRequest\x1a .callprep.v1.PruneStreamResponse(\x010\x01\x12P\n" +
 	"\vPrepareCall\x12\x1f.callprep.v1.PrepareCallRequest\x1a .callprep.v1.PrepareCallResponse\x12Z\n" +
-	"\rPrepareStream\x12!.callprep.v1.PrepareStreamRequest\x1a\".callprep.v1.PrepareStreamResponse(\x010\x01\x12S\n" +
+	"\rPrepareStream\x12!.callprep.v1.PrepareStreamRequest\x1a\".callprep.v1.PrepareStreamResponse(\x010\x01\x12J\n" +
+	"\tAdaptCall\x12\x1d.callprep.v1.AdaptCallRequest\x1a\x1e.callprep.v1.AdaptCallResponse\x12S\n" +
 	"\fResolveModel\x12 .callprep.v1.ResolveModelRequest\x1a!.callprep.v1.ResolveModelResponse\x12M\n" +
 	"\n" +
 	"ListModels\x12\x1e.callprep.v1.ListModelsRequest\x1a\x1f.callprep.v1.ListModelsResponseB'\n" +
@@ -42,15 +43,17 @@ var file_callprep_v1_service_proto_goTypes = []any{
 	(*PruneStreamRequest)(nil),    // 2: callprep.v1.PruneStreamRequest
 	(*PrepareCallRequest)(nil),    // 3: callprep.v1.PrepareCallRequest
 	(*PrepareStreamRequest)(nil),  // 4: callprep.v1.PrepareStreamRequest
-	(*ResolveModelRequest)(nil),   // 5: callprep.v1.ResolveModelRequest
-	(*ListModelsRequest)(nil),     // 6: callprep.v1.ListModelsRequest
-	(*PruneMessagesResponse)(nil), // 7: callprep.v1.PruneMessagesResponse
-	(*PruneJsonResponse)(nil),     // 8: callprep.v1.PruneJsonResponse
-	(*PruneStreamResponse)(nil),   // 9: callprep.v1.PruneStreamResponse
-	(*PrepareCallResponse)(nil),   // 10: callprep.v1.PrepareCallResponse
-	(*PrepareStreamResponse)(nil), // 11: callprep.v1.PrepareStreamResponse
-	(*ResolveModelResponse)(nil),  // 12: callprep.v1.ResolveModelResponse
-	(*ListModelsResponse)(nil),    // 13: callprep.v1.ListModelsResponse
+	(*AdaptCallRequest)(nil),      // 5: callprep.v1.AdaptCallRequest
+	(*ResolveModelRequest)(nil),   // 6: callprep.v1.ResolveModelRequest
+	(*ListModelsRequest)(nil),     // 7: callprep.v1.ListModelsRequest
+	(*PruneMessagesResponse)(nil), // 8: callprep.v1.PruneMessagesResponse
+	(*PruneJsonResponse)(nil),     // 9: callprep.v1.PruneJsonResponse
+	(*PruneStreamResponse)(nil),   // 10: callprep.v1.PruneStreamResponse
+	(*PrepareCallResponse)(nil),   // 11: callprep.v1.PrepareCallResponse
+	(*PrepareStreamResponse)(nil), // 12: callprep.v1.PrepareStreamResponse
+	(*AdaptCallResponse)(nil),     // 13: callprep.v1.AdaptCallResponse
+	(*ResolveModelResponse)(nil),  // 14: callprep.v1.ResolveModelResponse
+	(*ListModelsResponse)(nil),    // 15: callprep.v1.ListModelsResponse
 }
 var file_callprep_v1_service_proto_depIdxs = []int32{
 	0,  // 0: callprep.v1.CallprepService.PruneMessages:input_type -> callprep.v1.PruneMessagesRequest
@@ -58,17 +61,19 @@ var file_callprep_v1_service_proto_depIdxs = []int32{
 	2,  // 2: callprep.v1.CallprepService.PruneStream:input_type -> callprep.v1.PruneStreamRequest
 	3,  // 3: callprep.v1.CallprepService.PrepareCall:input_type -> callprep.v1.PrepareCallRequest
 	4,  // 4: callprep.v1.CallprepService.PrepareStream:input_type -> callprep.v1.PrepareStreamRequest
-	5,  // 5: callprep.v1.CallprepService.ResolveModel:input_type -> callprep.v1.ResolveModelRequest
-	6,  // 6: callprep.v1.CallprepService.ListModels:input_type -> callprep.v1.ListModelsRequest
-	7,  // 7: callprep.v1.CallprepService.PruneMessages:output_type -> callprep.v1.PruneMessagesResponse
-	8,  // 8: callprep.v1.CallprepService.PruneJson:output_type -> callprep.v1.PruneJsonResponse
-	9,  // 9: callprep.v1.CallprepService.PruneStream:output_type -> callprep.v1.PruneStreamResponse
-	10, // 10: callprep.v1.CallprepService.PrepareCall:output_type -> callprep.v1.PrepareCallResponse
-	11, // 11: callprep.v1.CallprepService.PrepareStream:output_type -> callprep.v1.PrepareStreamResponse
-	12, // 12: callprep.v1.CallprepService.ResolveModel:output_type -> callprep.v1.ResolveModelResponse
-	13, // 13: callprep.v1.CallprepService.ListModels:output_type -> callprep.v1.ListModelsResponse
-	7,  // [7:14] is the sub-list for method output_type
-	0,  // [0:7] is the sub-list for method input_type
+	5,  // 5: callprep.v1.CallprepService.AdaptCall:input_type -> callprep.v1.AdaptCallRequest
+	6,  // 6: callprep.v1.CallprepService.ResolveModel:input_type -> callprep.v1.ResolveModelRequest
+	7,  // 7: callprep.v1.CallprepService.ListModels:input_type -> callprep.v1.ListModelsRequest
+	8,  // 8: callprep.v1.CallprepService.PruneMessages:output_type -> callprep.v1.PruneMessagesResponse
+	9,  // 9: callprep.v1.CallprepService.PruneJson:output_type -> callprep.v1.PruneJsonResponse
+	10, // 10: callprep.v1.CallprepService.PruneStream:output_type -> callprep.v1.PruneStreamResponse
+	11, // 11: callprep.v1.CallprepService.PrepareCall:output_type -> callprep.v1.PrepareCallResponse
+	12, // 12: callprep.v1.CallprepService.PrepareStream:output_type -> callprep.v1.PrepareStreamResponse
+	13, // 13: callprep.v1.CallprepService.AdaptCall:output_type -> callprep.v1.AdaptCallResponse
+	14, // 14: callprep.v1.CallprepService.ResolveModel:output_type -> callprep.v1.ResolveModelResponse
+	15, // 15: callprep.v1.CallprepService.ListModels:output_type -> callprep.v1.ListModelsResponse
+	8,  // [8:16] is the sub-list for method output_type
+	0,  // [0:8] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name

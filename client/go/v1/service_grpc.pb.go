@@ -24,6 +24,7 @@ const (
 	CallprepService_PruneStream_FullMethodName   = "/callprep.v1.CallprepService/PruneStream"
 	CallprepService_PrepareCall_FullMethodName   = "/callprep.v1.CallprepService/PrepareCall"
 	CallprepService_PrepareStream_FullMethodName = "/callprep.v1.CallprepService/PrepareStream"
+	CallprepService_AdaptCall_FullMethodName     = "/callprep.v1.CallprepService/AdaptCall"
 	CallprepService_ResolveModel_FullMethodName  = "/callprep.v1.CallprepService/ResolveModel"
 	CallprepService_ListModels_FullMethodName    = "/callprep.v1.CallprepService/ListModels"
 )
@@ -48,6 +49,9 @@ type CallprepServiceClient interface {
 	// `PrepareCall` for each call of an agent run. Only what differs from the last body travels, each
 	// way. An error ends the stream.
 	PrepareStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PrepareStreamRequest, PrepareStreamResponse], error)
+	// Tells an adapter what to send for an application's request, and where. After a provider's
+	// failure it is asked again, and says to send it shorter, to go to the next model, or to give up.
+	AdaptCall(ctx context.Context, in *AdaptCallRequest, opts ...grpc.CallOption) (*AdaptCallResponse, error)
 	// Turns a name such as `my-openai:fast` into a provider, a model, its settings and its limits.
 	ResolveModel(ctx context.Context, in *ResolveModelRequest, opts ...grpc.CallOption) (*ResolveModelResponse, error)
 	// Lists the config's aliases and the catalog's models, a page at a time.
@@ -118,6 +122,16 @@ func (c *callprepServiceClient) PrepareStream(ctx context.Context, opts ...grpc.
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CallprepService_PrepareStreamClient = grpc.BidiStreamingClient[PrepareStreamRequest, PrepareStreamResponse]
 
+func (c *callprepServiceClient) AdaptCall(ctx context.Context, in *AdaptCallRequest, opts ...grpc.CallOption) (*AdaptCallResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AdaptCallResponse)
+	err := c.cc.Invoke(ctx, CallprepService_AdaptCall_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *callprepServiceClient) ResolveModel(ctx context.Context, in *ResolveModelRequest, opts ...grpc.CallOption) (*ResolveModelResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ResolveModelResponse)
@@ -158,6 +172,9 @@ type CallprepServiceServer interface {
 	// `PrepareCall` for each call of an agent run. Only what differs from the last body travels, each
 	// way. An error ends the stream.
 	PrepareStream(grpc.BidiStreamingServer[PrepareStreamRequest, PrepareStreamResponse]) error
+	// Tells an adapter what to send for an application's request, and where. After a provider's
+	// failure it is asked again, and says to send it shorter, to go to the next model, or to give up.
+	AdaptCall(context.Context, *AdaptCallRequest) (*AdaptCallResponse, error)
 	// Turns a name such as `my-openai:fast` into a provider, a model, its settings and its limits.
 	ResolveModel(context.Context, *ResolveModelRequest) (*ResolveModelResponse, error)
 	// Lists the config's aliases and the catalog's models, a page at a time.
@@ -186,6 +203,9 @@ func (UnimplementedCallprepServiceServer) PrepareCall(context.Context, *PrepareC
 }
 func (UnimplementedCallprepServiceServer) PrepareStream(grpc.BidiStreamingServer[PrepareStreamRequest, PrepareStreamResponse]) error {
 	return status.Error(codes.Unimplemented, "method PrepareStream not implemented")
+}
+func (UnimplementedCallprepServiceServer) AdaptCall(context.Context, *AdaptCallRequest) (*AdaptCallResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AdaptCall not implemented")
 }
 func (UnimplementedCallprepServiceServer) ResolveModel(context.Context, *ResolveModelRequest) (*ResolveModelResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ResolveModel not implemented")
@@ -282,6 +302,24 @@ func _CallprepService_PrepareStream_Handler(srv interface{}, stream grpc.ServerS
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CallprepService_PrepareStreamServer = grpc.BidiStreamingServer[PrepareStreamRequest, PrepareStreamResponse]
 
+func _CallprepService_AdaptCall_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AdaptCallRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CallprepServiceServer).AdaptCall(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CallprepService_AdaptCall_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CallprepServiceServer).AdaptCall(ctx, req.(*AdaptCallRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _CallprepService_ResolveModel_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ResolveModelRequest)
 	if err := dec(in); err != nil {
@@ -336,6 +374,10 @@ var CallprepService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "PrepareCall",
 			Handler:    _CallprepService_PrepareCall_Handler,
+		},
+		{
+			MethodName: "AdaptCall",
+			Handler:    _CallprepService_AdaptCall_Handler,
 		},
 		{
 			MethodName: "ResolveModel",

@@ -126,7 +126,7 @@ class Client:
         )
 
     def hook_boto3(self, client: _T, /, **options: Unpack[AdapterOptions]) -> _T:
-        """Prepare each Converse call of a `bedrock-runtime` client, and give that client back."""
+        """Prepare each model call of a `bedrock-runtime` client, and give that client back."""
         from callprep._adapter import boto, calls
 
         boto.hook(calls.Adapter(self._transport, options), client)

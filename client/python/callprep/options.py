@@ -58,10 +58,14 @@ class Options(TypedDict, total=False):
 class AdapterOptions(Options, total=False):
     """The keywords of an adapter: those of a prune call, and these."""
 
-    providers: Mapping[str, str | None] | None
-    """The providers on other hosts that an alias may lead to, each with its key."""
+    providers: Mapping[str, str | Callable[[], str] | None] | None
+    """The other providers that an alias may lead to, each with its key or a function for it."""
+    fallback: Mapping[str, str] | None
+    """By name, the model id to send to the SDK's own host if callprep has never resolved it."""
+    shadow: bool
+    """Report the cuts, and send the history whole. Default: False."""
     patience: float
-    """Seconds to wait for callprep before a call goes on unpruned. Default: 1."""
+    """Seconds to wait for callprep before a call goes on without it. Default: 1."""
     on_outage: Callable[[CallprepError], object] | None
     """Called each time that callprep fails to prepare a call."""
     on_report: Callable[[pb.Report], object] | None

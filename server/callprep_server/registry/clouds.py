@@ -6,6 +6,7 @@ config always stands. The URLs are those that the clouds' `@ai-sdk` packages bui
 
 import re
 from dataclasses import replace
+from urllib.parse import urlsplit
 
 from callprep_server.registry.providers import CHAT, RESPONSES, Endpoint
 
@@ -24,6 +25,12 @@ _AWS_DOMAINS = {
     "us-isob": "sc2s.sgov.gov",
     "us-isof": "csp.hci.ic.gov",
 }
+_CLOUD_DOMAINS = (
+    ".openai.azure.com",
+    ".services.ai.azure.com",
+    "aiplatform.googleapis.com",
+    ".rep.googleapis.com",
+)
 _MANTLE_OPENAI_PATH = re.compile(r"openai\.gpt-(?!oss)|google\.gemma-4|xai\.")
 _MISTRAL = re.compile(r"mistral|codestral|ministral")
 _OPEN_MODEL = re.compile(
@@ -41,6 +48,11 @@ def serving(endpoint: Endpoint, name: str, kind: str) -> Endpoint:
     if not endpoint.base_url and (url := _url(endpoint, name)):
         endpoint = replace(endpoint, base_url=url, base_url_configured=True)
     return endpoint
+
+
+def is_clouds_own(url: str) -> bool:
+    """Whether a URL is at a cloud's own host, where one key serves every path."""
+    return (urlsplit(url).hostname or "").endswith(_CLOUD_DOMAINS)
 
 
 def _api(cloud: str, name: str, kind: str) -> str | None:

@@ -4,7 +4,7 @@ Every method is safe to call from several threads.
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from callprep.v1 import models_pb2
@@ -24,9 +24,11 @@ from callprep_server.service.stream import Stream
 from callprep_server.tokens.tokenizer import Tokenizer
 
 if TYPE_CHECKING:  # Preparing is loaded on first use, so that other commands start sooner.
+    from callprep_server.service.adapting.handler import Adapting
     from callprep_server.service.prepare_stream import PrepareStream
 
 DEFAULT_CACHE_BYTES = 64 * 1024 * 1024
+DEFAULT_CONVERSATION_BYTES = 512 * 1024 * 1024
 _SMALL_BYTES = 8192
 
 
@@ -41,8 +43,12 @@ class Service:
     """Every RPC, over whichever registry is current."""
 
     def __init__(
-        self, registry: Callable[[], Registry], cache_bytes: int = DEFAULT_CACHE_BYTES
+        self,
+        registry: Callable[[], Registry],
+        cache_bytes: int = DEFAULT_CACHE_BYTES,
+        conversation_bytes: int = DEFAULT_CONVERSATION_BYTES,
     ) -> None:
+        self._conversation_bytes = conversation_bytes  # For the conversations of adapters.
         self._registry = registry
         self._tokenizer = Tokenizer(cache_bytes // 4)
         self._cache = Cache(cache_bytes - cache_bytes // 4)
@@ -52,6 +58,7 @@ class Service:
         """Load all that is otherwise left until it is needed, so that no call waits for it."""
         detection.json_formats()
         self.open_prepare_stream()
+        _ = self._adapting
         self._tokenizer.warm_up()
         self._registry().target("gpt-4o", "openai")
 
@@ -100,13 +107,13 @@ class Service:
         return Stream(self._current)
 
     def prepare_call(self, request: bytes) -> Answer:
-        from callprep_server.service.prepare import prepare, read_call
+        from callprep_server.service.prepare import prepare, read_call, share_for
 
         found = wire.parse(wire.PrepareCallRequest, request)
         text, revision = found.json, self._current()
         call, document = read_call(found, text, self._cache.document_like(text))
         held: Any = self._cache.take((revision, call), document.messages)
-        prepared = prepare(revision, call, document, found, held, with_edits=True)
+        prepared = prepare(revision, call, document, share_for(found), held, with_edits=True)
         response = prepared.response()
         if found.edits_only:
             response.patch = prepared.patch()
@@ -121,6 +128,19 @@ class Service:
         from callprep_server.service.prepare_stream import PrepareStream
 
         return PrepareStream(self._current)
+
+    def adapt_call(self, request: bytes) -> Answer:
+        return self._adapting.answer(self._current(), request)
+
+    def adapt_call_in_haste(self, request: bytes) -> Answer:
+        """The answer of `AdaptCall` for a caller who cannot wait until its history is read."""
+        return self._adapting.answer(self._current(), request, in_haste=True)
+
+    @cached_property
+    def _adapting(self) -> "Adapting":
+        from callprep_server.service.adapting.handler import Adapting
+
+        return Adapting(self._conversation_bytes)
 
     def resolve_model(self, request: bytes) -> Answer:
         payload = self._current().resolve(request)

@@ -112,20 +112,27 @@ def read_call(request: Any, text: bytes, earlier: Document | None) -> tuple[Call
     return Call(format, request.options, document.rest, request.target), document
 
 
+def share_for(request: Any) -> float | None:
+    """The share that would fit, if a `wire.PrepareCallRequest` has a provider's "too long"."""
+    if not (request.provider_error or request.provider_status):
+        return None
+    return share_that_fits(request.provider_status, request.provider_error)
+
+
 def prepare(
     revision: Revision,
     call: Call,
     document: Document,
-    request: Any,
+    share: float | None,
     held: tuple[CallHistory, int] | None,
     with_edits: bool,
 ) -> Prepared:
-    """Prepare a call. `held` is an earlier history of it, with how many messages are the same."""
+    """Prepare a call, perhaps at a `share` of its usual size.
+
+    `held` is an earlier history of it, with how many messages are the same.
+    """
     texts = document.messages
     limits.check("messages", len(texts), limits.MAX_MESSAGES)
-    share = None
-    if request.provider_error or request.provider_status:
-        share = share_that_fits(request.provider_status, request.provider_error)
     prepared = _finish(_update(revision, call, texts, held), with_edits)
     if share:
         prepared = _tighten(prepared, share, with_edits)

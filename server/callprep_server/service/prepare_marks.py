@@ -39,7 +39,7 @@ def find(texts: Sequence[Any], known: Marks, same: int, needs_system: bool) -> M
     if user_at is None or user_at >= same:
         users = (at for at in range(same, len(texts)) if _role(texts[at]) == "user")
         user_at = next(users, None)
-        key = "" if user_at is None else _key(texts[user_at])
+        key = "" if user_at is None else content_key(texts[user_at])
     if needs_system and (system_at is None or system_at >= same):
         likely = (at for at in range(same, len(texts)) if _SYSTEM_ROLE.search(texts[at]))
         system_at = next((at for at in likely if _role(texts[at]) in _SYSTEM_ROLES), None)
@@ -55,7 +55,8 @@ def _role(text: Any) -> Any:
     return head.role or head.type or "user"
 
 
-def _key(text: Any) -> str:
+def content_key(text: Any) -> str:
+    """A digest of what a message says."""
     jsontext.check_depth(text, 2)
     digest = blake2b(digest_size=16)
     with suppress(msgspec.ValidationError):  # Reading the history names that fault.

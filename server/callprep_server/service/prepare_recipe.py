@@ -13,7 +13,7 @@ from callprep_server.formats import jsontext
 from callprep_server.formats.base import Fields
 from callprep_server.formats.document import read_fields
 from callprep_server.formats.json_format import JsonFormat
-from callprep_server.formats.settings import APIS, anthropic, defaults
+from callprep_server.formats.settings import APIS, anthropic, claude, defaults
 from callprep_server.formats.settings.draft import Callee, Draft
 from callprep_server.providers import family_of
 from callprep_server.registry import Registry, Target
@@ -23,6 +23,7 @@ from callprep_server.service.plan import Plan, plan_for
 from callprep_server.service.target import targets_of
 
 _LONGEST_MODEL_ID = 1024
+_NO_SAMPLING_SINCE = "2026-10-21"  # A version of Anthropic's API.
 
 
 class Call(NamedTuple):
@@ -32,6 +33,9 @@ class Call(NamedTuple):
     options: bytes
     rest: bytes  # The body without its messages.
     target: int
+    version: str = ""  # Of the API, where a header names it.
+    speaks: str = ""  # The API that targets must speak, where that is not the format's own.
+    whole: bool = False  # The history will be sent as it is.
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +54,13 @@ def recipe_for(
 ) -> tuple[Recipe, Fields]:
     """Choose the model, and apply its alias. The fields are those of the body to send."""
     return _Builder(registry, call, routing_key, has_system).recipe()
+
+
+def described_targets(
+    registry: Registry, call: Call, routing_key: str
+) -> list[tuple[Target, prepare_pb2.CallTarget]]:
+    """The chosen model and then its failover models, or none for a name that nothing describes."""
+    return _Builder(registry, call, routing_key, has_system=False).described()
 
 
 class _Builder:
@@ -83,13 +94,21 @@ class _Builder:
             plan=self._plan(target, fields, size),
             changed=changed,
             opening=opening,
-            targets=[self._describe(*each) for each in zip(known, drafts, strict=True)],
-            problems=_problems(draft) if draft else b"",
+            targets=[
+                self._describe(*each).SerializeToString()
+                for each in zip(known, drafts, strict=True)
+            ],
+            problems=(_problems(draft) if draft else b"") + _lost_shares(found),
         )
         return recipe, fields
 
+    def described(self) -> list[tuple[Target, prepare_pb2.CallTarget]]:
+        found = self._targets()
+        known = found if found and self._is_known(found[0]) else ()
+        return [(each, self._describe(each, self._draft(each))) for each in known]
+
     def _targets(self) -> tuple[Target, ...]:
-        api = self._format.api
+        api = self._call.speaks or self._format.api
         found = targets_of(self._registry, self._options, self._format, self._named, api)
         if api and found and api not in found[0].apis and not self._is_plain(found[0]):
             raise invalid(
@@ -116,6 +135,11 @@ class _Builder:
             model = target.family.lower()
         callee = Callee(target.provider, target.host, model)
         draft = Draft(self._api, callee, target.settings, target.instructions, self._fields)
+        version = self._call.version or jsontext.string(self._fields.get("anthropic_version"))
+        if self._api is anthropic.API and is_recent_version(version):
+            draft.leave_out(
+                f"is not taken since API version {_NO_SAMPLING_SINCE}", *claude.SAMPLING
+            )
         if target.settings or target.instructions or not self._is_plain(target):
             self._api.spell(draft)
         for middleware in (each for some in target.resolution.each("middleware") for each in some):
@@ -126,7 +150,7 @@ class _Builder:
 
     def _may_void_thinking(self, draft: Draft, target: Target) -> bool:
         """Whether rules or a budget may edit what the model's thinking is bound to."""
-        if any(
+        if self._call.whole or any(
             each.HasField("provider_drops_stale_thinking") for each in (self._options, target.prune)
         ):
             return False
@@ -162,7 +186,7 @@ class _Builder:
         request = structs.replace(self._format.request(fields), size=size)
         return plan_for(self._registry, self._options, self._format, request, self._named, target)
 
-    def _describe(self, target: Target, draft: Draft | None) -> bytes:
+    def _describe(self, target: Target, draft: Draft | None) -> prepare_pb2.CallTarget:
         model = models.describe(self._registry, target.resolution)
         is_usual = target.provider == self._format.provider
         moves = model.base_url_configured or model.region or not is_usual
@@ -181,7 +205,26 @@ class _Builder:
                 )
             if draft.opening:
                 described.opening_messages_json = jsontext.encode(draft.opening).decode()
-        return described.SerializeToString()
+        return described
+
+
+def is_recent_version(version: str) -> bool:
+    """Whether this version of Anthropic's API has no sampling, and one spelling at all hosts."""
+    return version[:1].isdigit() and version >= _NO_SAMPLING_SINCE
+
+
+def _lost_shares(found: tuple[Target, ...]) -> bytes:
+    """A problem for each target of a split that gets no calls, since it speaks another API."""
+    report, shares = pb.Report(), set[str]()
+    for step in found[0].resolution.path if found else ():
+        shares |= {share.id for share in step.split}
+        if step.outcome == "passed_over" and step.id in shares:
+            report.problems.add(
+                kind=pb.PROBLEM_KIND_UNSUPPORTED_SETTING,
+                description=f"the split's target {quoted(step.id)} speaks another API than this "
+                "request, so its share goes to the other targets",
+            )
+    return report.SerializeToString()
 
 
 def _problems(draft: Draft) -> bytes:

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 
+from callprep._adapter.splices import difference, spliced
 from callprep.v1 import prepare_pb2
 from callprep_server import limits
 from callprep_server.errors import invalid
-from callprep_server.formats.document import Document, common_bytes
+from callprep_server.formats.document import Document
 from callprep_server.service import wire
 from callprep_server.service.answer import Answer
 from callprep_server.service.history import common_length
-from callprep_server.service.prepare import CallHistory, prepare, read_call
+from callprep_server.service.prepare import CallHistory, prepare, read_call, share_for
 from callprep_server.service.revision import Revision
 
 
@@ -37,34 +38,28 @@ class PrepareStream:
             raise invalid(
                 "call", "takes no json and no editsOnly in a stream; the body is a splice"
             )
-        text = _spliced(self._received.text if self._received else b"", found.body)
+        text = checked_splice(self._received.text if self._received else b"", found.body)
         call, document = read_call(asked, text, self._received)
         revision, last, held = self._current(), self._history, None
         if last and last.revision is revision and last.call == call:
             same = common_length(last.texts, document.messages)
             last.texts[:same] = document.messages[:same]  # Let go of the last body.
             held = last, same
-        prepared = prepare(revision, call, document, asked, held, with_edits=False)
+        prepared = prepare(revision, call, document, share_for(asked), held, with_edits=False)
         self._received, self._history = document, prepared.history
         del prepared.report.edits[:], prepared.report.kept[:]
         body = prepared.body(document)
-        splice, self._sent = _splice(self._sent, body), body
+        splice, self._sent = difference(self._sent, body), body
         response = wire.PrepareStreamResponse(
             call=prepared.response().SerializeToString(), body=splice.SerializeToString()
         )
         return prepared.history.answer(response.SerializeToString())
 
 
-def _spliced(old: bytes, splice: prepare_pb2.Splice) -> bytes:
+def checked_splice(old: bytes, splice: prepare_pb2.Splice) -> bytes:
+    """The body that a caller's splice stands for."""
     head, middle, tail = splice.head, splice.middle, splice.tail
     if max(head, tail) > len(old):
         raise invalid("body", f"takes more than the {len(old):,} bytes of the last body")
-    limits.check("bytes in a stream", head + len(middle) + tail, limits.MAX_REQUEST_BYTES)
-    view = memoryview(old)
-    return b"".join((view[:head], middle, view[len(old) - tail :]))
-
-
-def _splice(old: bytes, new: bytes) -> prepare_pb2.Splice:
-    head = common_bytes(old, new)
-    tail = common_bytes(old[head:][::-1], new[head:][::-1])
-    return prepare_pb2.Splice(head=head, middle=new[head : len(new) - tail], tail=tail)
+    limits.check("bytes in a spliced body", head + len(middle) + tail, limits.MAX_REQUEST_BYTES)
+    return spliced(old, splice)

@@ -6,12 +6,19 @@ Its own retries go on from the last request that the adapter has to offer.
 
 from typing import Any
 
-from callprep._adapter.calls import MAY_BE_TOO_LONG, Adapter, Call
+from callprep._adapter.calls import Adapter
 from callprep._adapter.routes import Request
 from callprep._transport import run
 from callprep.errors import invalid
 
 _CALL, _MOVED = "callprep_call", "callprep_moved"
+_OPERATIONS = (
+    "Converse",
+    "ConverseStream",
+    "InvokeModel",
+    "InvokeModelWithResponseStream",
+    "CountTokens",
+)
 
 
 def _rewrite(params: dict[str, Any], request: Request) -> None:
@@ -20,20 +27,24 @@ def _rewrite(params: dict[str, Any], request: Request) -> None:
 
 
 def hook(adapter: Adapter, client: Any) -> None:
-    """Have `adapter` prepare the client's Converse calls, in place of any earlier one."""
+    """Have `adapter` prepare the client's model calls, in place of any earlier one."""
     service = getattr(getattr(client, "meta", None), "service_model", None)
     if getattr(service, "service_name", None) != "bedrock-runtime":
         raise invalid("client", 'must be a boto3.client("bedrock-runtime")')
     from botocore import UNSIGNED, exceptions
 
-    lost = (exceptions.ConnectionError, exceptions.ConnectionClosedError)
+    lost = (
+        exceptions.ConnectionError,
+        exceptions.ConnectionClosedError,
+        exceptions.ReadTimeoutError,
+    )
 
     def before_call(params: dict[str, Any], context: dict[str, Any], **_: Any) -> None:
-        if route := adapter.route(params["method"], params["url"], {}):
-            headers = [(name.lower(), value) for name, value in params["headers"].items()]
-            call = Call(adapter, route, Request(params["url"], headers, params["body"] or b"{}"))
-            context[_CALL] = call
-            _rewrite(params, run(call.start()))
+        headers = [(name.lower(), value) for name, value in params["headers"].items()]
+        if call := adapter.call(params["method"], params["url"], headers):
+            context[_CALL], body = call, params["body"] or b"{}"
+            body = body.read() if hasattr(body, "read") else body  # InvokeModel takes a file too.
+            _rewrite(params, run(call.start(body.encode() if type(body) is str else bytes(body))))
 
     def needs_retry(
         request_dict: dict[str, Any], response: Any, caught_exception: Exception | None, **_: Any
@@ -41,9 +52,11 @@ def hook(adapter: Adapter, client: Any) -> None:
         call = request_dict["context"].get(_CALL)
         if not call or not (response or isinstance(caught_exception, lost)):
             return None
-        status = response[0].status_code if response else None
-        said = response[0].content if status in MAY_BE_TOO_LONG else b""
-        if not (request := run(call.again(status, said))):
+        status = response[0].status_code if response else 0
+        if 0 < status < 400:
+            call.accepted()
+            return None
+        if not (request := run(call.again(status, response[0].content if response else b""))):
             return None
         _rewrite(request_dict, request)
         return 0  # Seconds to wait.
@@ -56,7 +69,7 @@ def hook(adapter: Adapter, client: Any) -> None:
         "needs-retry": needs_retry,
         "choose-signer": choose_signer,
     }
-    for operation in ("Converse", "ConverseStream"):
+    for operation in _OPERATIONS:
         for event, handler in handlers.items():
             name = f"{event}.bedrock-runtime.{operation}"
             client.meta.events.unregister(name, unique_id=f"callprep-{name}")

@@ -1,28 +1,36 @@
-"""What an adapter does with one model call, apart from sending it.
+"""What an adapter does with one call, apart from sending it. The service decides, and this obeys.
 
-`Call.start` gives the request to send. After a failure `Call.again` gives the next: once more and
-shorter if it was too long, or for the next failover model. A call fails here only if callprep
-refuses it, its alias leads to a host that is not allowed, or it names in an outage what may be an
-alias that was never seen.
+    call = adapter.call(method, url, headers)       # None: leave the request alone
+    request = yield from call.start(body)           # Raises `CallprepError` to fail the call
+    ... send it; then `call.accepted()`, or
+    request = yield from call.again(status, error)  # None: give the application that answer
+
+It does no I/O, but for the steps of the client's transport.
 """
 
 import logging
 import math
+import re
+import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
+from urllib.parse import quote, unquote, urlsplit
 
-from callprep._adapter import outage
-from callprep._adapter.lanes import Lane, Pool
-from callprep._adapter.routes import Request, Route, route_of
+import msgspec
+
+from callprep._adapter import outage, rules
+from callprep._adapter.memory import Conversation, Door, Health, Names
+from callprep._adapter.routes import Key, Request, addressed
+from callprep._adapter.rules import RULES, Route
+from callprep._adapter.splices import difference, spliced
+from callprep._adapter.stems import Stems
 from callprep._calls import checked
-from callprep._transport import Steps, Transport
-from callprep.errors import CallprepError, failure, invalid
+from callprep._transport import Replica, Steps, Transport, serialize
+from callprep.errors import CallprepError, failure, invalid, too_late
 from callprep.options import AdapterOptions, prune_options
+from callprep.v1 import prepare_pb2 as pb
 from callprep.v1.errors_pb2 import ErrorReason
-from callprep.v1.prepare_pb2 import CallTarget, PrepareCallRequest, PrepareCallResponse
 
-MAY_BE_TOO_LONG = (400, 413)
-_ERROR_BYTES = 65_536
 # The reasons for which callprep turns a call down. Any other failure is an outage.
 _REFUSALS = {value.name.removeprefix("ERROR_REASON_") for value in ErrorReason.DESCRIPTOR.values}
 _REFUSALS -= {"OVERLOADED", "STREAM_CLOSED", "INTERNAL"}
@@ -30,14 +38,24 @@ _REFUSALS -= {"OVERLOADED", "STREAM_CLOSED", "INTERNAL"}
 _log = logging.getLogger("callprep")
 
 
-def _providers(given: object) -> dict[str, str | None]:
-    if not isinstance(given, Mapping):
+def _providers(given: object) -> dict[str, Key]:
+    if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
         raise invalid("providers", 'must map a provider to its key, as in {"groq": "gsk_..."}')
     keys = {name: key.strip() if isinstance(key, str) else key for name, key in given.items()}
     for name, key in keys.items():
-        if not (key is None or (isinstance(key, str) and key.isascii() and key.isprintable())):
-            raise invalid(f"providers.{name}", "must be a key, or None where none is needed")
+        is_text = isinstance(key, str) and key.isascii() and key.isprintable()
+        if not (key is None or is_text or callable(key)):
+            problem = "must be a key, a function that gives one, or None where none is needed"
+            raise invalid(f"providers.{name}", problem)
     return keys
+
+
+def _fallback(given: object) -> dict[str, str]:
+    if isinstance(given, Mapping) and all(
+        isinstance(each, str) and each for pair in given.items() for each in pair
+    ):
+        return dict(given)
+    raise invalid("fallback", 'must map a name to a model id, as in {"team:fast": "gpt-6-luna"}')
 
 
 def _tell(callback: Callable[[Any], object] | None, news: object) -> None:
@@ -54,27 +72,32 @@ class Adapter:
     def __init__(self, transport: Transport, options: AdapterOptions) -> None:
         rest: dict[str, Any] = dict(options)
         self.keys = _providers(rest.pop("providers", None) or {})
+        self.fallback = _fallback(rest.pop("fallback", None) or {})
         self.on_outage, self.on_report = rest.pop("on_outage", None), rest.pop("on_report", None)
-        self.patience = rest.pop("patience", 1.0)
+        self.patience, self.shadow = rest.pop("patience", 1.0), rest.pop("shadow", False)
         if not (isinstance(self.patience, int | float) and 0 < self.patience < math.inf):
             raise invalid("patience", "must be a number of seconds above 0")
+        if not isinstance(self.shadow, bool):
+            raise invalid("shadow", "must be True or False")
         self.options = checked(prune_options, **rest)
         self.transport = transport
-        self.pool = Pool()
-        self.memory = outage.Memory()
+        self.conversations: Stems[Conversation] = Stems(RULES.conversation_bytes)
+        self.names, self.health = Names(), Health()
         self._is_down = False
 
-    def route(self, method: str, url: str, headers: Mapping[str, Any]) -> Route | None:
-        """The route of a model call, or None for a request to leave alone."""
-        signed = str(headers.get("authorization", "")).startswith("AWS4-")
-        if method != "POST" or signed or "content-encoding" in headers:
+    def call(self, method: str, url: str, headers: list[tuple[str, str]]) -> "Call | None":
+        """The call for a request that names a model. Header names are in lower case."""
+        named = dict(headers)
+        is_form = named.get("content-type", "").startswith("multipart/")
+        if method != "POST" or is_form or "content-encoding" in named:
             return None
-        return route_of(url)
+        found = rules.route_of(urlsplit(url).path)
+        return Call(self, Request(url, headers, b""), *found) if found else None
 
     def note_outage(self, error: CallprepError | None) -> None:
         """Log when an outage begins and ends, and tell the application of each call in it."""
         if error and not self._is_down:
-            _log.warning("model calls go on unpruned until callprep answers again: %s", error)
+            _log.warning("model calls go on without callprep until it answers again: %s", error)
         elif self._is_down and not error:
             _log.info("callprep answers again")
         self._is_down = error is not None
@@ -83,156 +106,190 @@ class Adapter:
 
 
 class Call:
-    """One model call, as the application made it."""
+    """One request of the application's, through all its attempts."""
 
-    def __init__(self, adapter: Adapter, route: Route, request: Request) -> None:
-        self._adapter, self._route, self._request = adapter, route, request
-        self._name = adapter.options.model or route.model
-        self._targets: list[CallTarget] = []
-        self._index = 0  # Of the target that was last tried.
-        self._may_tighten = True
-        self._outage: CallprepError | None = None
+    def __init__(self, adapter: Adapter, request: Request, route: Route, at: re.Match[str]) -> None:
+        self._adapter, self._request, self._route, self._at = adapter, request, route, at
+        url = urlsplit(request.url)
+        self._origin = f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
+        self._question = question = pb.AdaptCallRequest(
+            url=self._origin + url.path,
+            options=adapter.options,
+            providers=adapter.keys,
+            shadow=adapter.shadow,
+            presigned=dict(request.headers).get("authorization", "").startswith("AWS4-"),
+            failing=adapter.health.failing(),
+        )
+        for name in (RULES.version_header, RULES.beta_header):
+            if values := [value for key, value in request.headers if key == name]:
+                question.headers[name] = ",".join(values)
+        version = question.headers.get(RULES.version_header, "")
+        self._door = Door(self._origin + url.path[: at.start()], route.path, version)
+        self._earlier: Conversation | None = None  # Its last call that a provider accepted.
+        self._latest: Conversation | None = None  # What callprep last answered for it.
+        self._routing: pb.Routing | None = None
+        self._attempt = pb.FailedAttempt()  # The one under way.
 
-    def start(self) -> Steps[Request]:
+    def start(self, body: bytes) -> Steps[Request]:
         """The request to send first."""
-        if prepared := (yield from self._ask()):
-            return self._addressed(prepared[0])
-        self._name = self._name or outage.name_in(self._request.body)
-        targets = self._adapter.memory.recall(self._route.api.format, self._name)
-        if targets is None:
+        self._request = self._request._replace(body=body)
+        if not self._route.kind:
+            history = body[rules.history_start(self._route.api, body) :]
+            self._earlier = self._latest = self._adapter.conversations.find(history)
+        if self._earlier:
+            self._question.memo = self._earlier.answer.memo
+        request = yield from self._next()
+        assert request, "only a call that has been tried is given up"
+        return request
+
+    def again(self, status: int, error: bytes) -> Steps[Request | None]:
+        """The request to send after a failure, if any. The status is as in `FailedAttempt`."""
+        self._note_health(rules.fails_over(status))
+        attempts = self._question.attempts
+        if attempts:
+            attempts[-1].error = ""
+        self._attempt.status = status
+        self._attempt.error = error[: RULES.max_error_bytes].decode(errors="replace")
+        attempts.append(self._attempt)
+        try:
+            return (yield from self._next())
+        except CallprepError as refusal:
+            _log.warning("a failed call is not tried again: %s", refusal)
+            return None
+
+    def accepted(self) -> None:
+        """The provider has taken the last request, so its conversation goes on from there."""
+        self._note_health(False)
+        if self._latest and self._latest.stem and not self._attempt.unprepared:
+            if self._earlier:
+                self._adapter.conversations.take(self._earlier)
+            self._adapter.conversations.put(self._latest)
+
+    def _note_health(self, failed: bool) -> None:
+        if self._routing and len(self._routing.destinations) > 1:
+            self._adapter.health.note(self._attempt.destination, failed)
+
+    def _next(self) -> Steps[Request | None]:
+        adapter = self._adapter
+        try:
+            replica = self._latest.replica() if self._latest else None
+            found = yield from adapter.transport.retrying(self._ask, replica, adapter.patience)
+        except CallprepError as error:
+            if error.reason in _REFUSALS:
+                raise
+            adapter.note_outage(error)
+            return self._unprepared(error)
+        answer = found.answer
+        for warning in answer.warnings:
+            _log.warning("%s", warning)
+        if answer.verdict == pb.VERDICT_GIVE_UP:
+            return None
+        self._routing = answer.routing
+        if answer.routing.name:
+            adapter.names.note(self._door, answer.new_routing)
+        if answer.verdict == pb.VERDICT_NOT_READY:
+            _tell(adapter.on_outage, late := too_late())
+            return self._unprepared(late)
+        adapter.note_outage(None)
+        self._latest, destination = found, answer.routing.destinations[answer.destination]
+        self._attempt = pb.FailedAttempt(destination=destination.id)
+        request = self._request._replace(body=found.sent)
+        request = addressed(request, answer.routing.name, destination, answer.url, adapter.keys)
+        if answer.HasField("report"):
+            _tell(adapter.on_report, answer.report)
+        return request
+
+    def _ask(self, replica: Replica, deadline: float) -> Steps[Conversation]:
+        body, question = self._request.body, self._question
+        for base in (self._latest if self._latest and self._latest.answer.base else None, None):
+            question.base = base.answer.base if base else b""
+            question.body.CopyFrom(difference(base.given if base else b"", body))
+            payload = yield replica.call("AdaptCall", serialize(question), deadline)
+            answer = pb.AdaptCallResponse.FromString(payload)
+            if answer.verdict != pb.VERDICT_ASK_WHOLE:
+                break
+        sent = spliced(base.sent if base else b"", answer.body)
+        answer.ClearField("body")
+        answer = pb.AdaptCallResponse.FromString(answer.SerializeToString())  # Frees the body.
+        start = rules.history_start(self._route.api, body)
+        stem = body[start : start + answer.stem]
+        return Conversation(self._door, stem, body, sent, answer, weakref.ref(replica))
+
+    def _unprepared(self, error: CallprepError) -> Request | None:
+        """The next request, while callprep cannot say."""
+        fields = outage.parsed(body := self._request.body)
+        self._routing = routing = self._routing or self._remembered(fields, error)
+        if not (destination := self._next_destination(routing)):
+            return None
+        self._attempt = pb.FailedAttempt(destination=destination.id, unprepared=True)
+        if fields and not self._question.presigned:
+            self._edit(fields, routing, destination)
+            body = outage.encoded(fields)
+        is_streamed = fields.get("stream") is True or rules.STREAMED_PATH.search(self._at.string)
+        url = destination.stream_url if is_streamed else destination.url
+        request = self._request._replace(body=body)
+        return addressed(request, routing.name, destination, url, self._adapter.keys)
+
+    def _edit(self, fields: outage.Json, routing: pb.Routing, destination: pb.Destination) -> None:
+        api, earlier = RULES.apis[self._route.api], self._earlier
+        if not self._route.kind and type(messages := fields.get(api.history)) is list:
+            head: list[Any] = []
+            replaced = 0
+            if earlier and (earlier.door, earlier.answer.routing.name) == (
+                self._door,
+                routing.name,
+            ):
+                given, sent = outage.parsed(earlier.given), outage.parsed(earlier.sent)
+                head, replaced = outage.last_change(messages, given, sent, api.history)
+            if tool := routing.recall_tool or self._adapter.options.recall_tool:
+                outage.refuse_recalls(messages, tool, api.recall)
+            outage.replace_start(fields, messages, replaced, head)
+        outage.apply(destination, fields, api.history)
+
+    def _remembered(self, fields: outage.Json, error: CallprepError) -> pb.Routing:
+        adapter, at = self._adapter, self._at
+        own = unquote(at[1]) if at.lastindex else fields.get("model")
+        name = adapter.options.model or (own if isinstance(own, str) else "")
+        routing, is_alias = adapter.names.recall(self._door, name)
+        if self._earlier and self._earlier.door == self._door:
+            its = self._earlier.answer.routing
+            if its.name == name and (routing or its).config_revision == its.config_revision:
+                return its
+        if routing:
+            return routing
+        may_be_alias = bool(adapter.keys) if is_alias is None else is_alias
+        if may_be_alias and name not in adapter.fallback:
             raise failure(
                 "UNAVAILABLE",
-                f"callprep does not answer, and has not yet resolved {self._name!r:.200} for this "
-                f"adapter: {self._outage}",
+                f"callprep does not answer, and has not yet told this adapter where {name!r:.200} "
+                f"leads. Give the adapter a fallback for it. The cause: {error}",
             )
-        # A run that a split has put on another model stays there, unless the config has changed.
-        if _revision(targets) != _revision(self._targets):
-            self._targets = targets
-        return self._unpruned()
+        model, path = adapter.fallback.get(name, name), at.string
+        destination = pb.Destination(id=model)
+        if model != own and at.lastindex:
+            path = path[: at.start(1)] + quote(model, safe="@") + path[at.end(1) :]
+        elif model and model != own:
+            destination.overrides["model"] = msgspec.json.encode(model).decode()
+            path = path.replace(f"/deployments/{name}/", f"/deployments/{quote(model)}/")
+        destination.url = destination.stream_url = self._origin + path
+        return pb.Routing(name=name, destinations=[destination])
 
-    def again(self, status: int | None, error: bytes) -> Steps[Request | None]:
-        """The request to send after this answer, if any. No status: there was no connection."""
-        if status in MAY_BE_TOO_LONG and self._may_tighten:
-            try:
-                return (yield from self._shorten(status, error[:_ERROR_BYTES]))
-            except CallprepError:
-                return None
-        if status is None or status == 429 or status >= 500:
-            return (yield from self._fail_over())
-        return None
-
-    def _shorten(self, status: int, error: bytes) -> Steps[Request | None]:
-        self._may_tighten = False
-        if self._outage:  # It went unpruned, and callprep may be back by now.
-            self._outage = None
-            prepared = yield from self._ask()
-            helps = prepared and prepared[1].report.HasField("first_changed_message")
-        else:
-            prepared = yield from self._ask(status, error)
-            helps = prepared and prepared[1].tightened
-        return self._addressed(prepared[0]) if prepared and helps else None
-
-    def _fail_over(self) -> Steps[Request | None]:
-        while (index := self._index + 1) < len(self._targets):
-            self._index, self._may_tighten = index, True
-            try:
-                self._check_allowed(self._targets[index])
-                prepared = yield from self._ask()
-                return self._addressed(prepared[0]) if prepared else self._unpruned()
-            except CallprepError as error:
-                _log.warning("a failover model is passed over: %s", error)
-        return None
-
-    def _ask(
-        self, status: int = 0, error: bytes = b""
-    ) -> Steps[tuple[bytes, PrepareCallResponse] | None]:
-        """The body to send and the rest of the answer, or None if callprep is down."""
-        if self._outage:
+    def _next_destination(self, routing: pb.Routing) -> pb.Destination | None:
+        attempts, keys, body = self._question.attempts, self._adapter.keys, self._request.body
+        first, *others = routing.destinations
+        if attempts and not rules.fails_over(attempts[-1].status):
             return None
-        adapter = self._adapter
-        lane = adapter.pool.take(self._request.body)
-        try:
-            answer = yield from self._prepare(lane, status, error)
-            self._learn(lane, answer)
-            body = lane.answered
-        except CallprepError as caught:
-            if caught.reason in _REFUSALS:
-                raise
-            self._outage = caught
-            self._name = self._name or outage.name_in(self._request.body)
-            if not self._targets and lane.name == self._name:
-                self._targets = lane.targets
-        finally:
-            adapter.pool.put(lane)
-        adapter.note_outage(self._outage)
-        if self._outage:
-            return None
-        _tell(adapter.on_report, answer.report)
-        return body, answer
-
-    def _prepare(self, lane: Lane, status: int, error: bytes) -> Steps[PrepareCallResponse]:
-        adapter = self._adapter
-        call = PrepareCallRequest(
-            format=self._route.api.format,
-            options=adapter.options,
-            target=self._index,
-            provider_status=status,
-            provider_error=error,
-        )
-        call.options.model = adapter.options.model or self._route.model
-        if learnt := lane.budgets.get(self._index):
-            with_budget = PrepareCallRequest()
-            with_budget.CopyFrom(call)
-            model, with_budget.options.max_input_tokens = learnt
-            try:
-                answer = yield from lane.prepare(adapter.transport, with_budget, adapter.patience)
-                if (answer.report.model, answer.report.config_revision) == model:
-                    return answer
-            except CallprepError as caught:
-                if caught.reason != "BUDGET_TOO_SMALL":
-                    raise
-            del lane.budgets[self._index]
-        return (yield from lane.prepare(adapter.transport, call, adapter.patience))
-
-    def _learn(self, lane: Lane, answer: PrepareCallResponse) -> None:
-        targets, report = list(answer.targets), answer.report
-        if answer.tightened:
-            lane.budgets[self._index] = (report.model, report.config_revision), report.budget
-        # Targets hold the path from their name, so the body is read only when they have changed.
-        if not (targets and targets == lane.targets):
-            lane.name = self._name or outage.name_in(self._request.body)
-            lane.targets = [CallTarget.FromString(each.SerializeToString()) for each in targets]
-        self._name, self._targets = lane.name, lane.targets
-        self._adapter.memory.note(self._route.api.format, lane.name, lane.targets)
-
-    def _unpruned(self) -> Request:
-        body = self._request.body
-        if self._targets:
-            body = outage.body_for(self._targets[self._index], body)
-        return self._addressed(body)
-
-    def _addressed(self, body: bytes) -> Request:
-        request = self._request._replace(body=body)
-        if not self._targets:
-            return request
-        target = self._targets[self._index]
-        self._check_allowed(target)
-        return self._route.address(request, self._name, target, self._adapter.keys)
-
-    def _check_allowed(self, target: CallTarget) -> None:
-        provider = target.model.provider
-        if self._route.is_elsewhere(target) and provider not in self._adapter.keys:
-            variable = target.model.api_key_env
-            key = f'os.environ["{variable}"]' if variable else "None"
-            raise failure(
-                "PERMISSION_DENIED",
-                f"{self._name!r:.200} leads to {provider} at {target.base_url}, which is not the "
-                f"host that this key is for. To allow it, give the adapter "
-                f'providers={{"{provider}": {key}}}',
-                "PROVIDER_NOT_ALLOWED",
-                provider=provider,
-            )
-
-
-def _revision(targets: list[CallTarget]) -> str | None:
-    return targets[0].model.config_revision if targets else None
+        if first.foreign and first.provider not in keys:
+            return first  # Addressing it says what to do.
+        left = [first, *(each for each in others if not each.foreign or each.provider in keys)]
+        if others and (rules.HOST_STATE.search(body) or rules.HOST_REASONING.search(body)):
+            last = self._earlier.answer if self._earlier else None
+            holder = last.routing.destinations[last.destination] if last else first
+            left = [each for each in left if each.provider == holder.provider] or [first]
+        tried = {each.destination for each in attempts}
+        left = [each for each in left if each.id not in tried]
+        chosen = min(left, key=lambda each: each.id in self._question.failing, default=None)
+        if attempts and chosen:
+            last_id, status = attempts[-1].destination, attempts[-1].status
+            _log.warning("%r failed with status %d; trying %r", last_id, status, chosen.id)
+        return chosen

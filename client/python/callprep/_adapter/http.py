@@ -1,15 +1,18 @@
 """The adapter as a client of httpx2 or httpx, which have the same API.
 
-Answers pass through unread, but for a 400 or 413. A call that the adapter itself fails gets an
-answer in the providers' shape of an error, since the SDKs report any exception from their HTTP
-client as a connection error, without its words.
+Answers pass through unread, but for errors and a stream's opening events. A call that the adapter
+itself fails gets an answer in the providers' shape of an error, since the SDKs report any exception
+from their HTTP client as a connection error, without its words.
 """
 
 import importlib
+from collections.abc import AsyncIterator, Iterator
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from importlib.util import find_spec
 from typing import Any
 
-from callprep._adapter.calls import MAY_BE_TOO_LONG, Adapter, Call
+from callprep._adapter.calls import Adapter
+from callprep._adapter.opening import Opening
 from callprep._adapter.routes import Request
 from callprep._transport import Steps, run, run_async
 from callprep.errors import CallprepError, failure, invalid
@@ -20,44 +23,63 @@ _LIBRARIES = ("httpx2", "httpx")
 class _Transport:
     """Sends through a plain client, which brings the proxies that the environment names."""
 
-    def __init__(self, library: Any, adapter: Adapter, plain: Any) -> None:
-        self._library, self._adapter, self._plain = library, adapter, plain
+    def __init__(self, library: Any, adapter: Adapter, plain: Any, stream: type) -> None:
+        self._library, self._adapter, self._plain, self._stream = library, adapter, plain, stream
 
     def _handle(self, given: Any, read: str, close: str) -> Steps[Any]:
-        url = str(given.url)
-        if not (route := self._adapter.route(given.method, url, given.headers)):
+        if not (
+            call := self._adapter.call(given.method, str(given.url), given.headers.multi_items())
+        ):
             return (yield self._plain.send(given, stream=True))
-        headers = [pair for pair in given.headers.multi_items() if pair[0] != "content-length"]
-        call = Call(self._adapter, route, Request(url, headers, (yield getattr(given, read)())))
         try:
-            request = yield from call.start()
+            request: Request | None = yield from call.start((yield getattr(given, read)()))
         except CallprepError as error:
             return self._refusal(error)
-        while True:
+        while request:
+            response = None
             try:
                 response = yield self._plain.send(self._built(request, given), stream=True)
-            except self._lost():
-                if not (following := (yield from call.again(None, b""))):
-                    raise
-            else:
-                # The SDK would follow a redirect with the first host's key, and keep its cookies.
+                # The SDK would follow a redirect with the first provider's key.
                 for name in ("location", "set-cookie") if request.moved else ():
                     response.headers.pop(name, None)
-                status = response.status_code
-                try:
-                    said = (yield getattr(response, read)()) if status in MAY_BE_TOO_LONG else b""
-                    if not (following := (yield from call.again(status, said))):
-                        return response
-                except BaseException:
+                said = b""
+                if response.is_error:
+                    said = yield getattr(response, read)()
+                elif response.headers.get("content-type", "").startswith("text/event-stream"):
+                    response, said = yield from self._opened(response)
+                if not (said or response.is_error):
+                    call.accepted()
+                    return response
+                request = yield from call.again(response.status_code, said)
+            except BaseException as error:
+                if response:
                     yield getattr(response, close)()
+                if not (self._is_lost(error) and (request := (yield from call.again(0, b"")))):
                     raise
-                yield getattr(response, close)()
-            request = following
+            else:
+                if request:
+                    yield getattr(response, close)()
+        return response
 
-    def _lost(self) -> tuple[type[Exception], ...]:
-        """The ways to get no connection. A slow answer is none: that call may yet be billed."""
-        names = ("NetworkError", "ConnectTimeout", "RemoteProtocolError", "ProxyError")
-        return tuple(getattr(self._library, name) for name in names)
+    def _opened(self, response: Any) -> Steps[tuple[Any, bytes]]:
+        """Read a stream's opening events. Give an answer that has them still, and any error."""
+        opening, stream = Opening(), self._stream(response)
+        while (chunk := (yield stream.next_chunk())) and opening.goes_on(chunk):
+            pass
+        stream.held = bytes(opening.held)
+        headers = response.headers.copy()
+        if headers.pop("content-encoding", None):  # The chunks are decoded.
+            headers.pop("content-length", None)
+        again = self._library.Response(
+            response.status_code, headers=headers, stream=stream, extensions=response.extensions
+        )
+        return again, opening.error
+
+    def _is_lost(self, error: BaseException) -> bool:
+        """Whether the provider gave no answer in time. A full pool is not its fault."""
+        names = ("NetworkError", "TimeoutException", "RemoteProtocolError", "ProxyError")
+        kinds = tuple(getattr(self._library, name) for name in names)
+        return isinstance(error, kinds) and not isinstance(error, self._library.PoolTimeout)
 
     def _built(self, request: Request, given: Any) -> Any:
         extensions = given.extensions
@@ -78,12 +100,38 @@ class _Transport:
         )
 
 
+class _BlockingStream:
+    """What was `held` back of an answer, and then the rest."""
+
+    def __init__(self, response: Any) -> None:
+        self.held, self._chunks, self.close = b"", response.iter_bytes(), response.close
+
+    def next_chunk(self) -> bytes:
+        return next(self._chunks, b"")
+
+    def __iter__(self) -> Iterator[bytes]:
+        yield self.held
+        yield from self._chunks
+
+
+class _AsyncStream:
+    def __init__(self, response: Any) -> None:
+        self.held, self._chunks, self.aclose = b"", response.aiter_bytes(), response.aclose
+
+    async def next_chunk(self) -> bytes:
+        return await anext(self._chunks, b"")
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        yield self.held
+        async for chunk in self._chunks:
+            yield chunk
+
+
 class _Blocking(_Transport):
     def handle_request(self, request: Any) -> Any:
         return run(self._handle(request, "read", "close"))
 
     def close(self) -> None:
-        self._adapter.pool.close()
         self._plain.close()
 
 
@@ -92,7 +140,6 @@ class _Async(_Transport):
         return await run_async(self._handle(request, "aread", "aclose"))
 
     async def aclose(self) -> None:
-        self._adapter.pool.close()
         await self._plain.aclose()
 
 
@@ -116,12 +163,21 @@ def client(adapter: Adapter, name: str | None, transport: object, is_async: bool
         if is_async
         else (library.Client, _Blocking, library.BaseTransport)
     )
+    streams = (
+        (_AsyncStream, library.AsyncByteStream)
+        if is_async
+        else (_BlockingStream, library.SyncByteStream)
+    )
     if not isinstance(transport, base | None):
         raise invalid("transport", f"must be a {base.__name__} of {library.__name__}")
     limits = library.Limits(max_connections=1000, max_keepalive_connections=100)
-    plain = kind(transport=transport, limits=limits)
+    # Callers share an adapter, so one's cookie would go out with another's key.
+    no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
+    plain = kind(transport=transport, limits=limits, cookies=no_cookies)
+    stream = type("CallprepStream", streams, {})
     return kind(
-        transport=type("CallprepTransport", (ours, base), {})(library, adapter, plain),
+        transport=type("CallprepTransport", (ours, base), {})(library, adapter, plain, stream),
+        cookies=no_cookies,
         timeout=library.Timeout(600, connect=5),
         follow_redirects=True,
     )

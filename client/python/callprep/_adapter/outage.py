@@ -1,47 +1,18 @@
-"""Prepare a call while callprep is down.
-
-It gets the model, settings and instructions that its alias last had, and keeps its whole history.
-"""
+"""Make a call's body without callprep, from what its earlier answers said."""
 
 import json
-import re
+from collections.abc import Iterator
 from typing import Any
 
-import msgspec
+from callprep._adapter.rules import RULES, Recall
+from callprep.v1.prepare_pb2 import BodyDefault, Destination
 
-from callprep import _fork
-from callprep.v1.prepare_pb2 import BodyDefault, CallTarget
-
-_MAX_NAMES = 4096
-# An alias starts with a provider's name and a colon. So do Amazon's ARNs and OpenAI's tuned models.
-_MAY_BE_ALIAS = re.compile(r"(?!arn:|ft:)[\w-]+:")
+Json = dict[str, Any]
+_ABSENT: Any = object()
 
 
-class Memory:
-    """The targets that each model name last had in each format, for the most recent names."""
-
-    def __init__(self) -> None:
-        self._targets: dict[tuple[int, str], list[CallTarget]] = {}
-        self._lock = _fork.Lock()
-
-    def note(self, format: int, name: str, targets: list[CallTarget]) -> None:
-        with self._lock:
-            self._targets.pop((format, name), None)
-            self._targets[format, name] = targets
-            if len(self._targets) > _MAX_NAMES:
-                del self._targets[next(iter(self._targets))]
-
-    def recall(self, format: int, name: str) -> list[CallTarget] | None:
-        """No targets: the call goes as it is. None: it may name an alias that was never seen."""
-        with self._lock:
-            return self._targets.get((format, name), None if _MAY_BE_ALIAS.match(name) else [])
-
-
-class _Named(msgspec.Struct):
-    model: Any = None
-
-
-def _parsed(body: bytes) -> dict[str, Any]:
+def parsed(body: bytes) -> Json:
+    """A body's fields, or none if it is no JSON object. The provider then says what is wrong."""
     try:
         fields = json.loads(body)
     except (ValueError, RecursionError):
@@ -49,34 +20,67 @@ def _parsed(body: bytes) -> dict[str, Any]:
     return fields if isinstance(fields, dict) else {}
 
 
-def name_in(body: bytes) -> str:
-    """The body's `model`, or "" if it has none."""
-    try:
-        name = msgspec.json.decode(body, type=_Named).model
-    except (ValueError, RecursionError):  # msgspec is quick, but refuses a lone surrogate.
-        name = _parsed(body).get("model")
-    return name if isinstance(name, str) else ""
-
-
-def body_for(target: CallTarget, body: bytes) -> bytes:
-    """`body` with the target's model, and its defaults wherever `body` has no value."""
-    if not (fields := _parsed(body)):
-        return body  # The provider says what is wrong with it.
-    if target.model_key:
-        fields[target.model_key] = target.model.model_id
-    instructed = _has_system_message(fields.get("messages", fields.get("input")))
-    for default in target.defaults:
-        if not (instructed and default.pointer == "/instructions"):
-            _apply(default, fields)
-    if target.opening_messages_json and not instructed and type(fields.get("messages")) is list:
-        fields["messages"][:0] = json.loads(target.opening_messages_json)
+def encoded(fields: Json) -> bytes:
     text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
     return text.encode(errors="backslashreplace")
 
 
-def _has_system_message(messages: Any) -> bool:
-    return isinstance(messages, list) and any(
-        isinstance(each, dict) and each.get("role") in ("system", "developer") for each in messages
+def last_change(messages: list[Any], given: Json, sent: Json, key: str) -> tuple[list[Any], int]:
+    """What the first `messages` became when `given` went as `sent`, and how many they are."""
+    before, after = given.get(key), sent.get(key)
+    if not (isinstance(before, list) and isinstance(after, list)):
+        return [], 0
+    while before and after and before[-1] == after[-1]:
+        del before[-1], after[-1]
+    is_same = _content(messages[: len(before)]) == _content(before)
+    return (after, len(before)) if is_same else ([], 0)
+
+
+def replace_start(fields: Json, messages: list[Any], count: int, head: list[Any]) -> None:
+    """Put `head` in place of the first messages, less its cache markers if those are too many."""
+    messages[:count] = head
+    markers = sum(not RULES.cache_markers.isdisjoint(each) for each in _objects(fields))
+    if markers > RULES.max_cache_markers:
+        messages[: len(head)] = _unmarked(head)
+
+
+def refuse_recalls(messages: Any, tool: str, recall: Recall) -> None:
+    """Say in each result of the recall tool that it is unavailable."""
+    ids = []
+    for each in _objects(messages):
+        if _at(each, recall.call_name) == tool and recall.call_id in each:
+            ids.append(each[recall.call_id])
+        if recall.output in each and each.get(recall.result_id, _ABSENT) in ids:
+            each[recall.output] = recall.value
+
+
+def apply(destination: Destination, fields: Json, key: str) -> None:
+    """Put in the destination's model, and its defaults wherever the body has no value."""
+    for name, value in destination.overrides.items():
+        if value:
+            fields[name] = json.loads(value)
+        else:
+            fields.pop(name, None)
+    messages = fields[key] if type(fields.get(key)) is list else []
+    instructed = any(_at(each, "/role") in ("system", "developer") for each in messages)
+    for default in destination.defaults:
+        if _holds(default, fields) and not (instructed and default.pointer == "/instructions"):
+            *parents, last = _keys(default.pointer)
+            holder = fields
+            for parent in parents:
+                holder[parent] = holder.get(parent) or {}
+                holder = holder[parent]
+            holder[last] = json.loads(default.value_json)
+    if destination.opening_messages_json and not instructed:
+        messages[:0] = json.loads(destination.opening_messages_json)
+
+
+def _holds(default: BodyDefault, fields: Json) -> bool:
+    limit = _at(fields, default.limit)
+    return (
+        all(_at(fields, each) is _ABSENT for each in (default.pointer, *default.unless))
+        and _at(fields, default.only_with) is not _ABSENT
+        and not (type(limit) is int and limit <= default.exceeds)
     )
 
 
@@ -84,22 +88,40 @@ def _keys(pointer: str) -> list[str]:
     return [token.replace("~1", "/").replace("~0", "~") for token in pointer.split("/")[1:]]
 
 
-def _has(value: Any, pointer: str) -> bool:
+def _at(value: Any, pointer: str) -> Any:
+    """The value at a pointer, or what stands in its way, unless that is `null`."""
     for key in _keys(pointer):
         if not isinstance(value, dict):
-            return value is not None  # The body has something else on the way there.
-        if key not in value:
-            return False
-        value = value[key]
-    return True
+            return _ABSENT if value is None else value
+        value = value.get(key, _ABSENT)
+    return value
 
 
-def _apply(default: BodyDefault, fields: Any) -> None:
-    taken = any(_has(fields, each) for each in (default.pointer, *default.unless))
-    if taken or not _has(fields, default.only_with):
-        return
-    *parents, last = _keys(default.pointer)
-    for key in parents:
-        fields[key] = fields.get(key) or {}
-        fields = fields[key]
-    fields[last] = json.loads(default.value_json)
+def _objects(value: Any) -> Iterator[Json]:
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    for each in value if isinstance(value, list) else ():
+        yield from _objects(each)
+
+
+def _unmarked(value: Any) -> Any:
+    """A copy without cache markers."""
+    if isinstance(value, dict):
+        return {k: _unmarked(each) for k, each in value.items() if k not in RULES.cache_markers}
+    if not isinstance(value, list):
+        return value
+    return [_unmarked(each) for each in value if not _is_marker(each)]
+
+
+def _is_marker(value: Any) -> bool:
+    return isinstance(value, dict) and bool(value) and value.keys() <= RULES.cache_markers
+
+
+def _content(messages: list[Any]) -> Any:
+    """What stays the same while markers move. To carry one, a string becomes a block of text."""
+    messages = _unmarked(messages)
+    for each in messages:
+        if isinstance(each, dict) and isinstance(text := each.get("content"), str):
+            each["content"] = [{"type": "text", "text": text}]
+    return messages

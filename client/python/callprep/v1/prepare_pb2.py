@@ -26,7 +26,7 @@ from callprep.v1 import models_pb2 as callprep_dot_v1_dot_models__pb2
 from callprep.v1 import pruning_pb2 as callprep_dot_v1_dot_pruning__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63\x61llprep/v1/prepare.proto\x12\x0b\x63\x61llprep.v1\x1a\x18\x63\x61llprep/v1/models.proto\x1a\x19\x63\x61llprep/v1/pruning.proto\"\xc8\x01\n\x12PrepareCallRequest\x12\x0c\n\x04json\x18\x01 \x01(\t\x12*\n\x07options\x18\x02 \x01(\x0b\x32\x19.callprep.v1.PruneOptions\x12\x12\n\nedits_only\x18\x03 \x01(\x08\x12#\n\x06\x66ormat\x18\x04 \x01(\x0e\x32\x13.callprep.v1.Format\x12\x0e\n\x06target\x18\x05 \x01(\r\x12\x16\n\x0eprovider_error\x18\x06 \x01(\x0c\x12\x17\n\x0fprovider_status\x18\x07 \x01(\r\"\x94\x01\n\x13PrepareCallResponse\x12\x0c\n\x04json\x18\x01 \x01(\t\x12#\n\x06report\x18\x02 \x01(\x0b\x32\x13.callprep.v1.Report\x12\r\n\x05patch\x18\x03 \x01(\t\x12(\n\x07targets\x18\x04 \x03(\x0b\x32\x17.callprep.v1.CallTarget\x12\x11\n\ttightened\x18\x05 \x01(\x08\"\xbd\x01\n\nCallTarget\x12\x30\n\x05model\x18\x01 \x01(\x0b\x32!.callprep.v1.ResolveModelResponse\x12\x10\n\x08\x62\x61se_url\x18\x02 \x01(\t\x12\x11\n\tmodel_key\x18\x03 \x01(\t\x12*\n\x08\x64\x65\x66\x61ults\x18\x04 \x03(\x0b\x32\x18.callprep.v1.BodyDefault\x12\x1d\n\x15opening_messages_json\x18\x05 \x01(\t\x12\r\n\x05\x61lias\x18\x06 \x01(\x08\"U\n\x0b\x42odyDefault\x12\x0f\n\x07pointer\x18\x01 \x01(\t\x12\x12\n\nvalue_json\x18\x02 \x01(\t\x12\x0e\n\x06unless\x18\x03 \x03(\t\x12\x11\n\tonly_with\x18\x04 \x01(\t\"h\n\x14PrepareStreamRequest\x12-\n\x04\x63\x61ll\x18\x01 \x01(\x0b\x32\x1f.callprep.v1.PrepareCallRequest\x12!\n\x04\x62ody\x18\x02 \x01(\x0b\x32\x13.callprep.v1.Splice\"j\n\x15PrepareStreamResponse\x12.\n\x04\x63\x61ll\x18\x01 \x01(\x0b\x32 .callprep.v1.PrepareCallResponse\x12!\n\x04\x62ody\x18\x02 \x01(\x0b\x32\x13.callprep.v1.Splice\"4\n\x06Splice\x12\x0c\n\x04head\x18\x01 \x01(\r\x12\x0e\n\x06middle\x18\x02 \x01(\x0c\x12\x0c\n\x04tail\x18\x03 \x01(\rB\'\n\x0b\x63\x61llprep.v1P\x01Z\x16\x63\x61llprep/v1;callprepv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63\x61llprep/v1/prepare.proto\x12\x0b\x63\x61llprep.v1\x1a\x18\x63\x61llprep/v1/models.proto\x1a\x19\x63\x61llprep/v1/pruning.proto\"\xc8\x01\n\x12PrepareCallRequest\x12\x0c\n\x04json\x18\x01 \x01(\t\x12*\n\x07options\x18\x02 \x01(\x0b\x32\x19.callprep.v1.PruneOptions\x12\x12\n\nedits_only\x18\x03 \x01(\x08\x12#\n\x06\x66ormat\x18\x04 \x01(\x0e\x32\x13.callprep.v1.Format\x12\x0e\n\x06target\x18\x05 \x01(\r\x12\x16\n\x0eprovider_error\x18\x06 \x01(\x0c\x12\x17\n\x0fprovider_status\x18\x07 \x01(\r\"\x94\x01\n\x13PrepareCallResponse\x12\x0c\n\x04json\x18\x01 \x01(\t\x12#\n\x06report\x18\x02 \x01(\x0b\x32\x13.callprep.v1.Report\x12\r\n\x05patch\x18\x03 \x01(\t\x12(\n\x07targets\x18\x04 \x03(\x0b\x32\x17.callprep.v1.CallTarget\x12\x11\n\ttightened\x18\x05 \x01(\x08\"\xbd\x01\n\nCallTarget\x12\x30\n\x05model\x18\x01 \x01(\x0b\x32!.callprep.v1.ResolveModelResponse\x12\x10\n\x08\x62\x61se_url\x18\x02 \x01(\t\x12\x11\n\tmodel_key\x18\x03 \x01(\t\x12*\n\x08\x64\x65\x66\x61ults\x18\x04 \x03(\x0b\x32\x18.callprep.v1.BodyDefault\x12\x1d\n\x15opening_messages_json\x18\x05 \x01(\t\x12\r\n\x05\x61lias\x18\x06 \x01(\x08\"u\n\x0b\x42odyDefault\x12\x0f\n\x07pointer\x18\x01 \x01(\t\x12\x12\n\nvalue_json\x18\x02 \x01(\t\x12\x0e\n\x06unless\x18\x03 \x03(\t\x12\x11\n\tonly_with\x18\x04 \x01(\t\x12\r\n\x05limit\x18\x05 \x01(\t\x12\x0f\n\x07\x65xceeds\x18\x06 \x01(\r\"h\n\x14PrepareStreamRequest\x12-\n\x04\x63\x61ll\x18\x01 \x01(\x0b\x32\x1f.callprep.v1.PrepareCallRequest\x12!\n\x04\x62ody\x18\x02 \x01(\x0b\x32\x13.callprep.v1.Splice\"j\n\x15PrepareStreamResponse\x12.\n\x04\x63\x61ll\x18\x01 \x01(\x0b\x32 .callprep.v1.PrepareCallResponse\x12!\n\x04\x62ody\x18\x02 \x01(\x0b\x32\x13.callprep.v1.Splice\"4\n\x06Splice\x12\x0c\n\x04head\x18\x01 \x01(\r\x12\x0e\n\x06middle\x18\x02 \x01(\x0c\x12\x0c\n\x04tail\x18\x03 \x01(\r\"\xa4\x03\n\x10\x41\x64\x61ptCallRequest\x12\x0b\n\x03url\x18\x01 \x01(\t\x12;\n\x07headers\x18\x02 \x03(\x0b\x32*.callprep.v1.AdaptCallRequest.HeadersEntry\x12\x0c\n\x04json\x18\x03 \x01(\t\x12!\n\x04\x62ody\x18\x04 \x01(\x0b\x32\x13.callprep.v1.Splice\x12\x0c\n\x04\x62\x61se\x18\x05 \x01(\x0c\x12*\n\x07options\x18\x06 \x01(\x0b\x32\x19.callprep.v1.PruneOptions\x12\x11\n\tproviders\x18\x07 \x03(\t\x12\x0e\n\x06shadow\x18\x08 \x01(\x08\x12\x11\n\tpresigned\x18\t \x01(\x08\x12\x0c\n\x04memo\x18\n \x01(\x0c\x12\x0f\n\x07\x66\x61iling\x18\x0b \x03(\t\x12,\n\x08\x61ttempts\x18\x0c \x03(\x0b\x32\x1a.callprep.v1.FailedAttempt\x12(\n\x08sdk_kind\x18\r \x01(\x0e\x32\x16.callprep.v1.ModelKind\x1a.\n\x0cHeadersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"W\n\rFailedAttempt\x12\x13\n\x0b\x64\x65stination\x18\x01 \x01(\t\x12\x0e\n\x06status\x18\x02 \x01(\r\x12\r\n\x05\x65rror\x18\x03 \x01(\t\x12\x12\n\nunprepared\x18\x04 \x01(\x08\"\xc0\x02\n\x11\x41\x64\x61ptCallResponse\x12%\n\x07verdict\x18\x01 \x01(\x0e\x32\x14.callprep.v1.Verdict\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65stination\x18\x03 \x01(\r\x12\x0c\n\x04json\x18\x04 \x01(\t\x12!\n\x04\x62ody\x18\x05 \x01(\x0b\x32\x13.callprep.v1.Splice\x12\x0c\n\x04\x62\x61se\x18\x06 \x01(\x0c\x12\x0c\n\x04memo\x18\x07 \x01(\x0c\x12%\n\x07routing\x18\x08 \x01(\x0b\x32\x14.callprep.v1.Routing\x12)\n\x0bnew_routing\x18\t \x01(\x0b\x32\x14.callprep.v1.Routing\x12\x0c\n\x04stem\x18\n \x01(\r\x12#\n\x06report\x18\x0b \x01(\x0b\x32\x13.callprep.v1.Report\x12\x10\n\x08warnings\x18\x0c \x03(\t\"\x84\x01\n\x07Routing\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x61lias\x18\x02 \x01(\x08\x12.\n\x0c\x64\x65stinations\x18\x03 \x03(\x0b\x32\x18.callprep.v1.Destination\x12\x17\n\x0f\x63onfig_revision\x18\x04 \x01(\t\x12\x13\n\x0brecall_tool\x18\x05 \x01(\t\"\xd9\x03\n\x0b\x44\x65stination\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08provider\x18\x02 \x01(\t\x12\x0b\n\x03url\x18\x03 \x01(\t\x12\x12\n\nstream_url\x18\x04 \x01(\t\x12\x0f\n\x07\x66oreign\x18\x05 \x01(\x08\x12\x12\n\nkey_header\x18\x06 \x01(\t\x12\x13\n\x0b\x61pi_key_env\x18\x07 \x01(\t\x12\x36\n\x07headers\x18\x08 \x03(\x0b\x32%.callprep.v1.Destination.HeadersEntry\x12:\n\toverrides\x18\t \x03(\x0b\x32\'.callprep.v1.Destination.OverridesEntry\x12*\n\x08\x64\x65\x66\x61ults\x18\n \x03(\x0b\x32\x18.callprep.v1.BodyDefault\x12\x1d\n\x15opening_messages_json\x18\x0b \x01(\t\x12\x30\n\x05model\x18\x0c \x01(\x0b\x32!.callprep.v1.ResolveModelResponse\x1a.\n\x0cHeadersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x30\n\x0eOverridesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01*w\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x10\n\x0cVERDICT_SEND\x10\x01\x12\x13\n\x0fVERDICT_GIVE_UP\x10\x02\x12\x15\n\x11VERDICT_ASK_WHOLE\x10\x03\x12\x15\n\x11VERDICT_NOT_READY\x10\x04\x42\'\n\x0b\x63\x61llprep.v1P\x01Z\x16\x63\x61llprep/v1;callprepv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,6 +34,14 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'callprep.v1.prepare_pb2', _
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013callprep.v1P\001Z\026callprep/v1;callprepv1'
+  _globals['_ADAPTCALLREQUEST_HEADERSENTRY']._loaded_options = None
+  _globals['_ADAPTCALLREQUEST_HEADERSENTRY']._serialized_options = b'8\001'
+  _globals['_DESTINATION_HEADERSENTRY']._loaded_options = None
+  _globals['_DESTINATION_HEADERSENTRY']._serialized_options = b'8\001'
+  _globals['_DESTINATION_OVERRIDESENTRY']._loaded_options = None
+  _globals['_DESTINATION_OVERRIDESENTRY']._serialized_options = b'8\001'
+  _globals['_VERDICT']._serialized_start=2474
+  _globals['_VERDICT']._serialized_end=2593
   _globals['_PREPARECALLREQUEST']._serialized_start=96
   _globals['_PREPARECALLREQUEST']._serialized_end=296
   _globals['_PREPARECALLRESPONSE']._serialized_start=299
@@ -41,11 +49,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CALLTARGET']._serialized_start=450
   _globals['_CALLTARGET']._serialized_end=639
   _globals['_BODYDEFAULT']._serialized_start=641
-  _globals['_BODYDEFAULT']._serialized_end=726
-  _globals['_PREPARESTREAMREQUEST']._serialized_start=728
-  _globals['_PREPARESTREAMREQUEST']._serialized_end=832
-  _globals['_PREPARESTREAMRESPONSE']._serialized_start=834
-  _globals['_PREPARESTREAMRESPONSE']._serialized_end=940
-  _globals['_SPLICE']._serialized_start=942
-  _globals['_SPLICE']._serialized_end=994
+  _globals['_BODYDEFAULT']._serialized_end=758
+  _globals['_PREPARESTREAMREQUEST']._serialized_start=760
+  _globals['_PREPARESTREAMREQUEST']._serialized_end=864
+  _globals['_PREPARESTREAMRESPONSE']._serialized_start=866
+  _globals['_PREPARESTREAMRESPONSE']._serialized_end=972
+  _globals['_SPLICE']._serialized_start=974
+  _globals['_SPLICE']._serialized_end=1026
+  _globals['_ADAPTCALLREQUEST']._serialized_start=1029
+  _globals['_ADAPTCALLREQUEST']._serialized_end=1449
+  _globals['_ADAPTCALLREQUEST_HEADERSENTRY']._serialized_start=1403
+  _globals['_ADAPTCALLREQUEST_HEADERSENTRY']._serialized_end=1449
+  _globals['_FAILEDATTEMPT']._serialized_start=1451
+  _globals['_FAILEDATTEMPT']._serialized_end=1538
+  _globals['_ADAPTCALLRESPONSE']._serialized_start=1541
+  _globals['_ADAPTCALLRESPONSE']._serialized_end=1861
+  _globals['_ROUTING']._serialized_start=1864
+  _globals['_ROUTING']._serialized_end=1996
+  _globals['_DESTINATION']._serialized_start=1999
+  _globals['_DESTINATION']._serialized_end=2472
+  _globals['_DESTINATION_HEADERSENTRY']._serialized_start=1403
+  _globals['_DESTINATION_HEADERSENTRY']._serialized_end=1449
+  _globals['_DESTINATION_OVERRIDESENTRY']._serialized_start=2424
+  _globals['_DESTINATION_OVERRIDESENTRY']._serialized_end=2472
 # @@protoc_insertion_point(module_scope)

@@ -9,10 +9,53 @@ import callprep.v1.pruning_pb2
 import collections.abc
 import google.protobuf.descriptor
 import google.protobuf.internal.containers
+import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
+import sys
 import typing
 
+if sys.version_info >= (3, 10):
+    import typing as typing_extensions
+else:
+    import typing_extensions
+
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
+
+class _Verdict:
+    ValueType = typing.NewType("ValueType", builtins.int)
+    V: typing_extensions.TypeAlias = ValueType
+
+class _VerdictEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_Verdict.ValueType], builtins.type):
+    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+    VERDICT_UNSPECIFIED: _Verdict.ValueType  # 0
+    """Never sent."""
+    VERDICT_SEND: _Verdict.ValueType  # 1
+    """Send the answer's body to its `url`."""
+    VERDICT_GIVE_UP: _Verdict.ValueType  # 2
+    """Give the application what came of the last attempt."""
+    VERDICT_ASK_WHOLE: _Verdict.ValueType  # 3
+    """Ask again with no `base`. No other field is set."""
+    VERDICT_NOT_READY: _Verdict.ValueType  # 4
+    """The deadline is near, so go on as in an outage, with this answer's `routing`. The work goes on,
+    and the conversation's next call profits.
+    """
+
+class Verdict(_Verdict, metaclass=_VerdictEnumTypeWrapper):
+    """What an adapter is to do."""
+
+VERDICT_UNSPECIFIED: Verdict.ValueType  # 0
+"""Never sent."""
+VERDICT_SEND: Verdict.ValueType  # 1
+"""Send the answer's body to its `url`."""
+VERDICT_GIVE_UP: Verdict.ValueType  # 2
+"""Give the application what came of the last attempt."""
+VERDICT_ASK_WHOLE: Verdict.ValueType  # 3
+"""Ask again with no `base`. No other field is set."""
+VERDICT_NOT_READY: Verdict.ValueType  # 4
+"""The deadline is near, so go on as in an outage, with this answer's `routing`. The work goes on,
+and the conversation's next call profits.
+"""
+global___Verdict = Verdict
 
 @typing.final
 class PrepareCallRequest(google.protobuf.message.Message):
@@ -108,7 +151,7 @@ global___PrepareCallResponse = PrepareCallResponse
 
 @typing.final
 class CallTarget(google.protobuf.message.Message):
-    """A model that can take the call, with all that an adapter needs to call it while callprep is down."""
+    """A model that can take the call."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -161,12 +204,18 @@ class BodyDefault(google.protobuf.message.Message):
     VALUE_JSON_FIELD_NUMBER: builtins.int
     UNLESS_FIELD_NUMBER: builtins.int
     ONLY_WITH_FIELD_NUMBER: builtins.int
+    LIMIT_FIELD_NUMBER: builtins.int
+    EXCEEDS_FIELD_NUMBER: builtins.int
     pointer: builtins.str
     """Where it goes, as an RFC 6901 pointer through objects. Those that are missing are made."""
     value_json: builtins.str
     """The value, as JSON."""
     only_with: builtins.str
     """A pointer at which the body must have a value, once the earlier defaults are in. Empty: none."""
+    limit: builtins.str
+    """A pointer at which the body must have no number, or one above `exceeds`. Empty: none."""
+    exceeds: builtins.int
+    """See `limit`."""
     @property
     def unless(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Other pointers at which a body may say the same. A value at any of them, or at `pointer`,
@@ -180,8 +229,10 @@ class BodyDefault(google.protobuf.message.Message):
         value_json: builtins.str = ...,
         unless: collections.abc.Iterable[builtins.str] | None = ...,
         only_with: builtins.str = ...,
+        limit: builtins.str = ...,
+        exceeds: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["only_with", b"only_with", "pointer", b"pointer", "unless", b"unless", "value_json", b"value_json"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["exceeds", b"exceeds", "limit", b"limit", "only_with", b"only_with", "pointer", b"pointer", "unless", b"unless", "value_json", b"value_json"]) -> None: ...
 
 global___BodyDefault = BodyDefault
 
@@ -264,3 +315,346 @@ class Splice(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["head", b"head", "middle", b"middle", "tail", b"tail"]) -> None: ...
 
 global___Splice = Splice
+
+@typing.final
+class AdaptCallRequest(google.protobuf.message.Message):
+    """A request that an application is about to send to a provider. It never holds a key."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class HeadersEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    URL_FIELD_NUMBER: builtins.int
+    HEADERS_FIELD_NUMBER: builtins.int
+    JSON_FIELD_NUMBER: builtins.int
+    BODY_FIELD_NUMBER: builtins.int
+    BASE_FIELD_NUMBER: builtins.int
+    OPTIONS_FIELD_NUMBER: builtins.int
+    PROVIDERS_FIELD_NUMBER: builtins.int
+    SHADOW_FIELD_NUMBER: builtins.int
+    PRESIGNED_FIELD_NUMBER: builtins.int
+    MEMO_FIELD_NUMBER: builtins.int
+    FAILING_FIELD_NUMBER: builtins.int
+    ATTEMPTS_FIELD_NUMBER: builtins.int
+    SDK_KIND_FIELD_NUMBER: builtins.int
+    url: builtins.str
+    """Where the application sends it: the scheme, host and path, with no user name or query."""
+    json: builtins.str
+    """Its body. The answer then has `json` too."""
+    base: builtins.bytes
+    """The `base` of an earlier answer. Empty: both splices start from nothing."""
+    shadow: builtins.bool
+    """Report the cuts, and send the history whole."""
+    presigned: builtins.bool
+    """The request carries a signature, so nothing in it can change."""
+    memo: builtins.bytes
+    """The `memo` that came with the conversation's last request that a provider accepted."""
+    sdk_kind: callprep.v1.models_pb2.ModelKind.ValueType
+    """In place of `url`, for a call of the AI SDK: the kind of its model. A language model's body is in
+    the format `ai-sdk`. Other kinds need only `options.model`.
+    """
+    @property
+    def headers(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """Its `anthropic-version` and `anthropic-beta` headers, by their names in lower case."""
+
+    @property
+    def body(self) -> global___Splice:
+        """Its body, in place of `json`: from the body that `base` stands for. The answer then has `body`."""
+
+    @property
+    def options(self) -> callprep.v1.pruning_pb2.PruneOptions:
+        """What to prune. `model` takes the place of the request's own."""
+
+    @property
+    def providers(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The providers for which the application has given the adapter a key, or said that none is needed."""
+
+    @property
+    def failing(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The `id` of each destination that keeps failing. Those are tried last."""
+
+    @property
+    def attempts(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___FailedAttempt]:
+        """What has come of this call so far, oldest first. At most 256."""
+
+    def __init__(
+        self,
+        *,
+        url: builtins.str = ...,
+        headers: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        json: builtins.str = ...,
+        body: global___Splice | None = ...,
+        base: builtins.bytes = ...,
+        options: callprep.v1.pruning_pb2.PruneOptions | None = ...,
+        providers: collections.abc.Iterable[builtins.str] | None = ...,
+        shadow: builtins.bool = ...,
+        presigned: builtins.bool = ...,
+        memo: builtins.bytes = ...,
+        failing: collections.abc.Iterable[builtins.str] | None = ...,
+        attempts: collections.abc.Iterable[global___FailedAttempt] | None = ...,
+        sdk_kind: callprep.v1.models_pb2.ModelKind.ValueType = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["body", b"body", "options", b"options"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["attempts", b"attempts", "base", b"base", "body", b"body", "failing", b"failing", "headers", b"headers", "json", b"json", "memo", b"memo", "options", b"options", "presigned", b"presigned", "providers", b"providers", "sdk_kind", b"sdk_kind", "shadow", b"shadow", "url", b"url"]) -> None: ...
+
+global___AdaptCallRequest = AdaptCallRequest
+
+@typing.final
+class FailedAttempt(google.protobuf.message.Message):
+    """A request that a provider did not accept."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DESTINATION_FIELD_NUMBER: builtins.int
+    STATUS_FIELD_NUMBER: builtins.int
+    ERROR_FIELD_NUMBER: builtins.int
+    UNPREPARED_FIELD_NUMBER: builtins.int
+    destination: builtins.str
+    """The `id` of its destination."""
+    status: builtins.int
+    """The answer's HTTP status. 0: there was no answer in time. 200: a stream opened with an error."""
+    error: builtins.str
+    """The answer's body, or that event of the stream. Only the last attempt's first 65,536 bytes are read."""
+    unprepared: builtins.bool
+    """The adapter made this request without callprep."""
+    def __init__(
+        self,
+        *,
+        destination: builtins.str = ...,
+        status: builtins.int = ...,
+        error: builtins.str = ...,
+        unprepared: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["destination", b"destination", "error", b"error", "status", b"status", "unprepared", b"unprepared"]) -> None: ...
+
+global___FailedAttempt = FailedAttempt
+
+@typing.final
+class AdaptCallResponse(google.protobuf.message.Message):
+    """What to send, and where."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    VERDICT_FIELD_NUMBER: builtins.int
+    URL_FIELD_NUMBER: builtins.int
+    DESTINATION_FIELD_NUMBER: builtins.int
+    JSON_FIELD_NUMBER: builtins.int
+    BODY_FIELD_NUMBER: builtins.int
+    BASE_FIELD_NUMBER: builtins.int
+    MEMO_FIELD_NUMBER: builtins.int
+    ROUTING_FIELD_NUMBER: builtins.int
+    NEW_ROUTING_FIELD_NUMBER: builtins.int
+    STEM_FIELD_NUMBER: builtins.int
+    REPORT_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
+    verdict: global___Verdict.ValueType
+    """What to do."""
+    url: builtins.str
+    """The URL to send to, in place of the destination's own. Empty for the AI SDK."""
+    destination: builtins.int
+    """Which of `routing.destinations` this is."""
+    json: builtins.str
+    """The body to send, if the request had `json`."""
+    base: builtins.bytes
+    """Stands for the request's body and this answer's, for as long as this worker holds them."""
+    memo: builtins.bytes
+    """What the conversation has taught, such as a budget. Keep it only if the provider accepts this request."""
+    stem: builtins.int
+    """How many bytes of the request's body, from the key of its history on, tell this conversation from
+    others. 0: it is no conversation.
+    """
+    @property
+    def body(self) -> global___Splice:
+        """The body to send, from the one that was answered with the request's `base`."""
+
+    @property
+    def routing(self) -> global___Routing:
+        """Where this conversation's calls go."""
+
+    @property
+    def new_routing(self) -> global___Routing:
+        """Where a new conversation for the same name goes in an outage."""
+
+    @property
+    def report(self) -> callprep.v1.pruning_pb2.Report:
+        """What was done to a model call, without `edits` and `kept`."""
+
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Lines for the application's log, such as why the call goes to another model. They hold no content."""
+
+    def __init__(
+        self,
+        *,
+        verdict: global___Verdict.ValueType = ...,
+        url: builtins.str = ...,
+        destination: builtins.int = ...,
+        json: builtins.str = ...,
+        body: global___Splice | None = ...,
+        base: builtins.bytes = ...,
+        memo: builtins.bytes = ...,
+        routing: global___Routing | None = ...,
+        new_routing: global___Routing | None = ...,
+        stem: builtins.int = ...,
+        report: callprep.v1.pruning_pb2.Report | None = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["body", b"body", "new_routing", b"new_routing", "report", b"report", "routing", b"routing"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["base", b"base", "body", b"body", "destination", b"destination", "json", b"json", "memo", b"memo", "new_routing", b"new_routing", "report", b"report", "routing", b"routing", "stem", b"stem", "url", b"url", "verdict", b"verdict", "warnings", b"warnings"]) -> None: ...
+
+global___AdaptCallResponse = AdaptCallResponse
+
+@typing.final
+class Routing(google.protobuf.message.Message):
+    """Where the calls for one name go. It is all that an adapter needs while callprep is down."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    ALIAS_FIELD_NUMBER: builtins.int
+    DESTINATIONS_FIELD_NUMBER: builtins.int
+    CONFIG_REVISION_FIELD_NUMBER: builtins.int
+    RECALL_TOOL_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """The name that the application asked for. Empty: the request names no model, or several."""
+    alias: builtins.bool
+    """Whether that is callprep's name, which a provider would not know."""
+    config_revision: builtins.str
+    """The revision of the config."""
+    recall_tool: builtins.str
+    """The tool through which the model gets back what was cut. Empty: none."""
+    @property
+    def destinations(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Destination]:
+        """The chosen model, and then its failover models. Never empty."""
+
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        alias: builtins.bool = ...,
+        destinations: collections.abc.Iterable[global___Destination] | None = ...,
+        config_revision: builtins.str = ...,
+        recall_tool: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["alias", b"alias", "config_revision", b"config_revision", "destinations", b"destinations", "name", b"name", "recall_tool", b"recall_tool"]) -> None: ...
+
+global___Routing = Routing
+
+@typing.final
+class Destination(google.protobuf.message.Message):
+    """A model at a host."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class HeadersEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    @typing.final
+    class OverridesEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    ID_FIELD_NUMBER: builtins.int
+    PROVIDER_FIELD_NUMBER: builtins.int
+    URL_FIELD_NUMBER: builtins.int
+    STREAM_URL_FIELD_NUMBER: builtins.int
+    FOREIGN_FIELD_NUMBER: builtins.int
+    KEY_HEADER_FIELD_NUMBER: builtins.int
+    API_KEY_ENV_FIELD_NUMBER: builtins.int
+    HEADERS_FIELD_NUMBER: builtins.int
+    OVERRIDES_FIELD_NUMBER: builtins.int
+    DEFAULTS_FIELD_NUMBER: builtins.int
+    OPENING_MESSAGES_JSON_FIELD_NUMBER: builtins.int
+    MODEL_FIELD_NUMBER: builtins.int
+    id: builtins.str
+    """The model, as `provider:model`, or the plain name of one that callprep does not know."""
+    provider: builtins.str
+    """Its provider. Empty: not known."""
+    url: builtins.str
+    """The URL of a call whose answer is not streamed."""
+    stream_url: builtins.str
+    """The URL of a call whose answer is streamed."""
+    foreign: builtins.bool
+    """The application's own key is not for this provider. The call takes the key that the adapter has
+    for `provider` and none of the application's credentials. Without that key it must not be sent.
+    """
+    key_header: builtins.str
+    """The header for that key. In `authorization`, it follows `Bearer`."""
+    api_key_env: builtins.str
+    """The variable that usually holds that key, for an error's advice. Empty: none."""
+    opening_messages_json: builtins.str
+    """In an outage: as in `CallTarget`."""
+    @property
+    def headers(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """Headers to send where the application has none of that name. `anthropic-beta` is joined with its own."""
+
+    @property
+    def overrides(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """In an outage: top-level fields to set in the body, as JSON. An empty value removes the field."""
+
+    @property
+    def defaults(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___BodyDefault]:
+        """In an outage: the alias's settings and instructions, to apply in order."""
+
+    @property
+    def model(self) -> callprep.v1.models_pb2.ResolveModelResponse:
+        """For the AI SDK only: the model, with no `failover`. Unset: callprep does not know it."""
+
+    def __init__(
+        self,
+        *,
+        id: builtins.str = ...,
+        provider: builtins.str = ...,
+        url: builtins.str = ...,
+        stream_url: builtins.str = ...,
+        foreign: builtins.bool = ...,
+        key_header: builtins.str = ...,
+        api_key_env: builtins.str = ...,
+        headers: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        overrides: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        defaults: collections.abc.Iterable[global___BodyDefault] | None = ...,
+        opening_messages_json: builtins.str = ...,
+        model: callprep.v1.models_pb2.ResolveModelResponse | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["model", b"model"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["api_key_env", b"api_key_env", "defaults", b"defaults", "foreign", b"foreign", "headers", b"headers", "id", b"id", "key_header", b"key_header", "model", b"model", "opening_messages_json", b"opening_messages_json", "overrides", b"overrides", "provider", b"provider", "stream_url", b"stream_url", "url", b"url"]) -> None: ...
+
+global___Destination = Destination

@@ -27,7 +27,7 @@ from callprep.v1 import prepare_pb2 as callprep_dot_v1_dot_prepare__pb2
 from callprep.v1 import pruning_pb2 as callprep_dot_v1_dot_pruning__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63\x61llprep/v1/service.proto\x12\x0b\x63\x61llprep.v1\x1a\x18\x63\x61llprep/v1/models.proto\x1a\x19\x63\x61llprep/v1/prepare.proto\x1a\x19\x63\x61llprep/v1/pruning.proto2\xdd\x04\n\x0f\x43\x61llprepService\x12V\n\rPruneMessages\x12!.callprep.v1.PruneMessagesRequest\x1a\".callprep.v1.PruneMessagesResponse\x12J\n\tPruneJson\x12\x1d.callprep.v1.PruneJsonRequest\x1a\x1e.callprep.v1.PruneJsonResponse\x12T\n\x0bPruneStream\x12\x1f.callprep.v1.PruneStreamRequest\x1a .callprep.v1.PruneStreamResponse(\x01\x30\x01\x12P\n\x0bPrepareCall\x12\x1f.callprep.v1.PrepareCallRequest\x1a .callprep.v1.PrepareCallResponse\x12Z\n\rPrepareStream\x12!.callprep.v1.PrepareStreamRequest\x1a\".callprep.v1.PrepareStreamResponse(\x01\x30\x01\x12S\n\x0cResolveModel\x12 .callprep.v1.ResolveModelRequest\x1a!.callprep.v1.ResolveModelResponse\x12M\n\nListModels\x12\x1e.callprep.v1.ListModelsRequest\x1a\x1f.callprep.v1.ListModelsResponseB\'\n\x0b\x63\x61llprep.v1P\x01Z\x16\x63\x61llprep/v1;callprepv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63\x61llprep/v1/service.proto\x12\x0b\x63\x61llprep.v1\x1a\x18\x63\x61llprep/v1/models.proto\x1a\x19\x63\x61llprep/v1/prepare.proto\x1a\x19\x63\x61llprep/v1/pruning.proto2\xa9\x05\n\x0f\x43\x61llprepService\x12V\n\rPruneMessages\x12!.callprep.v1.PruneMessagesRequest\x1a\".callprep.v1.PruneMessagesResponse\x12J\n\tPruneJson\x12\x1d.callprep.v1.PruneJsonRequest\x1a\x1e.callprep.v1.PruneJsonResponse\x12T\n\x0bPruneStream\x12\x1f.callprep.v1.PruneStreamRequest\x1a .callprep.v1.PruneStreamResponse(\x01\x30\x01\x12P\n\x0bPrepareCall\x12\x1f.callprep.v1.PrepareCallRequest\x1a .callprep.v1.PrepareCallResponse\x12Z\n\rPrepareStream\x12!.callprep.v1.PrepareStreamRequest\x1a\".callprep.v1.PrepareStreamResponse(\x01\x30\x01\x12J\n\tAdaptCall\x12\x1d.callprep.v1.AdaptCallRequest\x1a\x1e.callprep.v1.AdaptCallResponse\x12S\n\x0cResolveModel\x12 .callprep.v1.ResolveModelRequest\x1a!.callprep.v1.ResolveModelResponse\x12M\n\nListModels\x12\x1e.callprep.v1.ListModelsRequest\x1a\x1f.callprep.v1.ListModelsResponseB\'\n\x0b\x63\x61llprep.v1P\x01Z\x16\x63\x61llprep/v1;callprepv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,5 +36,5 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013callprep.v1P\001Z\026callprep/v1;callprepv1'
   _globals['_CALLPREPSERVICE']._serialized_start=123
-  _globals['_CALLPREPSERVICE']._serialized_end=728
+  _globals['_CALLPREPSERVICE']._serialized_end=804
 # @@protoc_insertion_point(module_scope)

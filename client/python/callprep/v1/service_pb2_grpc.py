@@ -62,6 +62,11 @@ class CallprepServiceStub(object):
                 request_serializer=callprep_dot_v1_dot_prepare__pb2.PrepareStreamRequest.SerializeToString,
                 response_deserializer=callprep_dot_v1_dot_prepare__pb2.PrepareStreamResponse.FromString,
                 _registered_method=True)
+        self.AdaptCall = channel.unary_unary(
+                '/callprep.v1.CallprepService/AdaptCall',
+                request_serializer=callprep_dot_v1_dot_prepare__pb2.AdaptCallRequest.SerializeToString,
+                response_deserializer=callprep_dot_v1_dot_prepare__pb2.AdaptCallResponse.FromString,
+                _registered_method=True)
         self.ResolveModel = channel.unary_unary(
                 '/callprep.v1.CallprepService/ResolveModel',
                 request_serializer=callprep_dot_v1_dot_models__pb2.ResolveModelRequest.SerializeToString,
@@ -117,6 +122,14 @@ class CallprepServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AdaptCall(self, request, context):
+        """Tells an adapter what to send for an application's request, and where. After a provider's
+        failure it is asked again, and says to send it shorter, to go to the next model, or to give up.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ResolveModel(self, request, context):
         """Turns a name such as `my-openai:fast` into a provider, a model, its settings and its limits.
         """
@@ -158,6 +171,11 @@ def add_CallprepServiceServicer_to_server(servicer, server):
                     servicer.PrepareStream,
                     request_deserializer=callprep_dot_v1_dot_prepare__pb2.PrepareStreamRequest.FromString,
                     response_serializer=callprep_dot_v1_dot_prepare__pb2.PrepareStreamResponse.SerializeToString,
+            ),
+            'AdaptCall': grpc.unary_unary_rpc_method_handler(
+                    servicer.AdaptCall,
+                    request_deserializer=callprep_dot_v1_dot_prepare__pb2.AdaptCallRequest.FromString,
+                    response_serializer=callprep_dot_v1_dot_prepare__pb2.AdaptCallResponse.SerializeToString,
             ),
             'ResolveModel': grpc.unary_unary_rpc_method_handler(
                     servicer.ResolveModel,
@@ -306,6 +324,33 @@ class CallprepService(object):
             '/callprep.v1.CallprepService/PrepareStream',
             callprep_dot_v1_dot_prepare__pb2.PrepareStreamRequest.SerializeToString,
             callprep_dot_v1_dot_prepare__pb2.PrepareStreamResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AdaptCall(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/callprep.v1.CallprepService/AdaptCall',
+            callprep_dot_v1_dot_prepare__pb2.AdaptCallRequest.SerializeToString,
+            callprep_dot_v1_dot_prepare__pb2.AdaptCallResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -60,6 +60,14 @@ class CallprepServiceStub:
     way. An error ends the stream.
     """
 
+    AdaptCall: grpc.UnaryUnaryMultiCallable[
+        callprep.v1.prepare_pb2.AdaptCallRequest,
+        callprep.v1.prepare_pb2.AdaptCallResponse,
+    ]
+    """Tells an adapter what to send for an application's request, and where. After a provider's
+    failure it is asked again, and says to send it shorter, to go to the next model, or to give up.
+    """
+
     ResolveModel: grpc.UnaryUnaryMultiCallable[
         callprep.v1.models_pb2.ResolveModelRequest,
         callprep.v1.models_pb2.ResolveModelResponse,
@@ -110,6 +118,14 @@ class CallprepServiceAsyncStub:
     ]
     """`PrepareCall` for each call of an agent run. Only what differs from the last body travels, each
     way. An error ends the stream.
+    """
+
+    AdaptCall: grpc.aio.UnaryUnaryMultiCallable[
+        callprep.v1.prepare_pb2.AdaptCallRequest,
+        callprep.v1.prepare_pb2.AdaptCallResponse,
+    ]
+    """Tells an adapter what to send for an application's request, and where. After a provider's
+    failure it is asked again, and says to send it shorter, to go to the next model, or to give up.
     """
 
     ResolveModel: grpc.aio.UnaryUnaryMultiCallable[
@@ -172,6 +188,16 @@ class CallprepServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[collections.abc.Iterator[callprep.v1.prepare_pb2.PrepareStreamResponse], collections.abc.AsyncIterator[callprep.v1.prepare_pb2.PrepareStreamResponse]]:
         """`PrepareCall` for each call of an agent run. Only what differs from the last body travels, each
         way. An error ends the stream.
+        """
+
+    @abc.abstractmethod
+    def AdaptCall(
+        self,
+        request: callprep.v1.prepare_pb2.AdaptCallRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[callprep.v1.prepare_pb2.AdaptCallResponse, collections.abc.Awaitable[callprep.v1.prepare_pb2.AdaptCallResponse]]:
+        """Tells an adapter what to send for an application's request, and where. After a provider's
+        failure it is asked again, and says to send it shorter, to go to the next model, or to give up.
         """
 
     @abc.abstractmethod

@@ -2,9 +2,9 @@
 // @generated from file callprep/v1/prepare.proto (package callprep.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { ResolveModelResponse } from "./models_pb.js";
+import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
+import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { ModelKind, ResolveModelResponse } from "./models_pb.js";
 import { file_callprep_v1_models } from "./models_pb.js";
 import type { Format, PruneOptions, Report } from "./pruning_pb.js";
 import { file_callprep_v1_pruning } from "./pruning_pb.js";
@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file callprep/v1/prepare.proto.
  */
 export const file_callprep_v1_prepare: GenFile = /*@__PURE__*/
-  fileDesc("ChljYWxscHJlcC92MS9wcmVwYXJlLnByb3RvEgtjYWxscHJlcC52MSLIAQoSUHJlcGFyZUNhbGxSZXF1ZXN0EgwKBGpzb24YASABKAkSKgoHb3B0aW9ucxgCIAEoCzIZLmNhbGxwcmVwLnYxLlBydW5lT3B0aW9ucxISCgplZGl0c19vbmx5GAMgASgIEiMKBmZvcm1hdBgEIAEoDjITLmNhbGxwcmVwLnYxLkZvcm1hdBIOCgZ0YXJnZXQYBSABKA0SFgoOcHJvdmlkZXJfZXJyb3IYBiABKAwSFwoPcHJvdmlkZXJfc3RhdHVzGAcgASgNIpQBChNQcmVwYXJlQ2FsbFJlc3BvbnNlEgwKBGpzb24YASABKAkSIwoGcmVwb3J0GAIgASgLMhMuY2FsbHByZXAudjEuUmVwb3J0Eg0KBXBhdGNoGAMgASgJEigKB3RhcmdldHMYBCADKAsyFy5jYWxscHJlcC52MS5DYWxsVGFyZ2V0EhEKCXRpZ2h0ZW5lZBgFIAEoCCK9AQoKQ2FsbFRhcmdldBIwCgVtb2RlbBgBIAEoCzIhLmNhbGxwcmVwLnYxLlJlc29sdmVNb2RlbFJlc3BvbnNlEhAKCGJhc2VfdXJsGAIgASgJEhEKCW1vZGVsX2tleRgDIAEoCRIqCghkZWZhdWx0cxgEIAMoCzIYLmNhbGxwcmVwLnYxLkJvZHlEZWZhdWx0Eh0KFW9wZW5pbmdfbWVzc2FnZXNfanNvbhgFIAEoCRINCgVhbGlhcxgGIAEoCCJVCgtCb2R5RGVmYXVsdBIPCgdwb2ludGVyGAEgASgJEhIKCnZhbHVlX2pzb24YAiABKAkSDgoGdW5sZXNzGAMgAygJEhEKCW9ubHlfd2l0aBgEIAEoCSJoChRQcmVwYXJlU3RyZWFtUmVxdWVzdBItCgRjYWxsGAEgASgLMh8uY2FsbHByZXAudjEuUHJlcGFyZUNhbGxSZXF1ZXN0EiEKBGJvZHkYAiABKAsyEy5jYWxscHJlcC52MS5TcGxpY2UiagoVUHJlcGFyZVN0cmVhbVJlc3BvbnNlEi4KBGNhbGwYASABKAsyIC5jYWxscHJlcC52MS5QcmVwYXJlQ2FsbFJlc3BvbnNlEiEKBGJvZHkYAiABKAsyEy5jYWxscHJlcC52MS5TcGxpY2UiNAoGU3BsaWNlEgwKBGhlYWQYASABKA0SDgoGbWlkZGxlGAIgASgMEgwKBHRhaWwYAyABKA1CJwoLY2FsbHByZXAudjFQAVoWY2FsbHByZXAvdjE7Y2FsbHByZXB2MWIGcHJvdG8z", [file_callprep_v1_models, file_callprep_v1_pruning]);
+  fileDesc("ChljYWxscHJlcC92MS9wcmVwYXJlLnByb3RvEgtjYWxscHJlcC52MSLIAQoSUHJlcGFyZUNhbGxSZXF1ZXN0EgwKBGpzb24YASABKAkSKgoHb3B0aW9ucxgCIAEoCzIZLmNhbGxwcmVwLnYxLlBydW5lT3B0aW9ucxISCgplZGl0c19vbmx5GAMgASgIEiMKBmZvcm1hdBgEIAEoDjITLmNhbGxwcmVwLnYxLkZvcm1hdBIOCgZ0YXJnZXQYBSABKA0SFgoOcHJvdmlkZXJfZXJyb3IYBiABKAwSFwoPcHJvdmlkZXJfc3RhdHVzGAcgASgNIpQBChNQcmVwYXJlQ2FsbFJlc3BvbnNlEgwKBGpzb24YASABKAkSIwoGcmVwb3J0GAIgASgLMhMuY2FsbHByZXAudjEuUmVwb3J0Eg0KBXBhdGNoGAMgASgJEigKB3RhcmdldHMYBCADKAsyFy5jYWxscHJlcC52MS5DYWxsVGFyZ2V0EhEKCXRpZ2h0ZW5lZBgFIAEoCCK9AQoKQ2FsbFRhcmdldBIwCgVtb2RlbBgBIAEoCzIhLmNhbGxwcmVwLnYxLlJlc29sdmVNb2RlbFJlc3BvbnNlEhAKCGJhc2VfdXJsGAIgASgJEhEKCW1vZGVsX2tleRgDIAEoCRIqCghkZWZhdWx0cxgEIAMoCzIYLmNhbGxwcmVwLnYxLkJvZHlEZWZhdWx0Eh0KFW9wZW5pbmdfbWVzc2FnZXNfanNvbhgFIAEoCRINCgVhbGlhcxgGIAEoCCJ1CgtCb2R5RGVmYXVsdBIPCgdwb2ludGVyGAEgASgJEhIKCnZhbHVlX2pzb24YAiABKAkSDgoGdW5sZXNzGAMgAygJEhEKCW9ubHlfd2l0aBgEIAEoCRINCgVsaW1pdBgFIAEoCRIPCgdleGNlZWRzGAYgASgNImgKFFByZXBhcmVTdHJlYW1SZXF1ZXN0Ei0KBGNhbGwYASABKAsyHy5jYWxscHJlcC52MS5QcmVwYXJlQ2FsbFJlcXVlc3QSIQoEYm9keRgCIAEoCzITLmNhbGxwcmVwLnYxLlNwbGljZSJqChVQcmVwYXJlU3RyZWFtUmVzcG9uc2USLgoEY2FsbBgBIAEoCzIgLmNhbGxwcmVwLnYxLlByZXBhcmVDYWxsUmVzcG9uc2USIQoEYm9keRgCIAEoCzITLmNhbGxwcmVwLnYxLlNwbGljZSI0CgZTcGxpY2USDAoEaGVhZBgBIAEoDRIOCgZtaWRkbGUYAiABKAwSDAoEdGFpbBgDIAEoDSKkAwoQQWRhcHRDYWxsUmVxdWVzdBILCgN1cmwYASABKAkSOwoHaGVhZGVycxgCIAMoCzIqLmNhbGxwcmVwLnYxLkFkYXB0Q2FsbFJlcXVlc3QuSGVhZGVyc0VudHJ5EgwKBGpzb24YAyABKAkSIQoEYm9keRgEIAEoCzITLmNhbGxwcmVwLnYxLlNwbGljZRIMCgRiYXNlGAUgASgMEioKB29wdGlvbnMYBiABKAsyGS5jYWxscHJlcC52MS5QcnVuZU9wdGlvbnMSEQoJcHJvdmlkZXJzGAcgAygJEg4KBnNoYWRvdxgIIAEoCBIRCglwcmVzaWduZWQYCSABKAgSDAoEbWVtbxgKIAEoDBIPCgdmYWlsaW5nGAsgAygJEiwKCGF0dGVtcHRzGAwgAygLMhouY2FsbHByZXAudjEuRmFpbGVkQXR0ZW1wdBIoCghzZGtfa2luZBgNIAEoDjIWLmNhbGxwcmVwLnYxLk1vZGVsS2luZBouCgxIZWFkZXJzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJXCg1GYWlsZWRBdHRlbXB0EhMKC2Rlc3RpbmF0aW9uGAEgASgJEg4KBnN0YXR1cxgCIAEoDRINCgVlcnJvchgDIAEoCRISCgp1bnByZXBhcmVkGAQgASgIIsACChFBZGFwdENhbGxSZXNwb25zZRIlCgd2ZXJkaWN0GAEgASgOMhQuY2FsbHByZXAudjEuVmVyZGljdBILCgN1cmwYAiABKAkSEwoLZGVzdGluYXRpb24YAyABKA0SDAoEanNvbhgEIAEoCRIhCgRib2R5GAUgASgLMhMuY2FsbHByZXAudjEuU3BsaWNlEgwKBGJhc2UYBiABKAwSDAoEbWVtbxgHIAEoDBIlCgdyb3V0aW5nGAggASgLMhQuY2FsbHByZXAudjEuUm91dGluZxIpCgtuZXdfcm91dGluZxgJIAEoCzIULmNhbGxwcmVwLnYxLlJvdXRpbmcSDAoEc3RlbRgKIAEoDRIjCgZyZXBvcnQYCyABKAsyEy5jYWxscHJlcC52MS5SZXBvcnQSEAoId2FybmluZ3MYDCADKAkihAEKB1JvdXRpbmcSDAoEbmFtZRgBIAEoCRINCgVhbGlhcxgCIAEoCBIuCgxkZXN0aW5hdGlvbnMYAyADKAsyGC5jYWxscHJlcC52MS5EZXN0aW5hdGlvbhIXCg9jb25maWdfcmV2aXNpb24YBCABKAkSEwoLcmVjYWxsX3Rvb2wYBSABKAki2QMKC0Rlc3RpbmF0aW9uEgoKAmlkGAEgASgJEhAKCHByb3ZpZGVyGAIgASgJEgsKA3VybBgDIAEoCRISCgpzdHJlYW1fdXJsGAQgASgJEg8KB2ZvcmVpZ24YBSABKAgSEgoKa2V5X2hlYWRlchgGIAEoCRITCgthcGlfa2V5X2VudhgHIAEoCRI2CgdoZWFkZXJzGAggAygLMiUuY2FsbHByZXAudjEuRGVzdGluYXRpb24uSGVhZGVyc0VudHJ5EjoKCW92ZXJyaWRlcxgJIAMoCzInLmNhbGxwcmVwLnYxLkRlc3RpbmF0aW9uLk92ZXJyaWRlc0VudHJ5EioKCGRlZmF1bHRzGAogAygLMhguY2FsbHByZXAudjEuQm9keURlZmF1bHQSHQoVb3BlbmluZ19tZXNzYWdlc19qc29uGAsgASgJEjAKBW1vZGVsGAwgASgLMiEuY2FsbHByZXAudjEuUmVzb2x2ZU1vZGVsUmVzcG9uc2UaLgoMSGVhZGVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEaMAoOT3ZlcnJpZGVzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASp3CgdWZXJkaWN0EhcKE1ZFUkRJQ1RfVU5TUEVDSUZJRUQQABIQCgxWRVJESUNUX1NFTkQQARITCg9WRVJESUNUX0dJVkVfVVAQAhIVChFWRVJESUNUX0FTS19XSE9MRRADEhUKEVZFUkRJQ1RfTk9UX1JFQURZEARCJwoLY2FsbHByZXAudjFQAVoWY2FsbHByZXAvdjE7Y2FsbHByZXB2MWIGcHJvdG8z", [file_callprep_v1_models, file_callprep_v1_pruning]);
 
 /**
  * A provider's request body that is about to be sent.
@@ -133,7 +133,7 @@ export const PrepareCallResponseSchema: GenMessage<PrepareCallResponse> = /*@__P
   messageDesc(file_callprep_v1_prepare, 1);
 
 /**
- * A model that can take the call, with all that an adapter needs to call it while callprep is down.
+ * A model that can take the call.
  *
  * @generated from message callprep.v1.CallTarget
  */
@@ -223,6 +223,20 @@ export type BodyDefault = Message<"callprep.v1.BodyDefault"> & {
    * @generated from field: string only_with = 4;
    */
   onlyWith: string;
+
+  /**
+   * A pointer at which the body must have no number, or one above `exceeds`. Empty: none.
+   *
+   * @generated from field: string limit = 5;
+   */
+  limit: string;
+
+  /**
+   * See `limit`.
+   *
+   * @generated from field: uint32 exceeds = 6;
+   */
+  exceeds: number;
 };
 
 /**
@@ -322,4 +336,448 @@ export type Splice = Message<"callprep.v1.Splice"> & {
  */
 export const SpliceSchema: GenMessage<Splice> = /*@__PURE__*/
   messageDesc(file_callprep_v1_prepare, 6);
+
+/**
+ * A request that an application is about to send to a provider. It never holds a key.
+ *
+ * @generated from message callprep.v1.AdaptCallRequest
+ */
+export type AdaptCallRequest = Message<"callprep.v1.AdaptCallRequest"> & {
+  /**
+   * Where the application sends it: the scheme, host and path, with no user name or query.
+   *
+   * @generated from field: string url = 1;
+   */
+  url: string;
+
+  /**
+   * Its `anthropic-version` and `anthropic-beta` headers, by their names in lower case.
+   *
+   * @generated from field: map<string, string> headers = 2;
+   */
+  headers: { [key: string]: string };
+
+  /**
+   * Its body. The answer then has `json` too.
+   *
+   * @generated from field: string json = 3;
+   */
+  json: string;
+
+  /**
+   * Its body, in place of `json`: from the body that `base` stands for. The answer then has `body`.
+   *
+   * @generated from field: callprep.v1.Splice body = 4;
+   */
+  body?: Splice | undefined;
+
+  /**
+   * The `base` of an earlier answer. Empty: both splices start from nothing.
+   *
+   * @generated from field: bytes base = 5;
+   */
+  base: Uint8Array;
+
+  /**
+   * What to prune. `model` takes the place of the request's own.
+   *
+   * @generated from field: callprep.v1.PruneOptions options = 6;
+   */
+  options?: PruneOptions | undefined;
+
+  /**
+   * The providers for which the application has given the adapter a key, or said that none is needed.
+   *
+   * @generated from field: repeated string providers = 7;
+   */
+  providers: string[];
+
+  /**
+   * Report the cuts, and send the history whole.
+   *
+   * @generated from field: bool shadow = 8;
+   */
+  shadow: boolean;
+
+  /**
+   * The request carries a signature, so nothing in it can change.
+   *
+   * @generated from field: bool presigned = 9;
+   */
+  presigned: boolean;
+
+  /**
+   * The `memo` that came with the conversation's last request that a provider accepted.
+   *
+   * @generated from field: bytes memo = 10;
+   */
+  memo: Uint8Array;
+
+  /**
+   * The `id` of each destination that keeps failing. Those are tried last.
+   *
+   * @generated from field: repeated string failing = 11;
+   */
+  failing: string[];
+
+  /**
+   * What has come of this call so far, oldest first. At most 256.
+   *
+   * @generated from field: repeated callprep.v1.FailedAttempt attempts = 12;
+   */
+  attempts: FailedAttempt[];
+
+  /**
+   * In place of `url`, for a call of the AI SDK: the kind of its model. A language model's body is in
+   * the format `ai-sdk`. Other kinds need only `options.model`.
+   *
+   * @generated from field: callprep.v1.ModelKind sdk_kind = 13;
+   */
+  sdkKind: ModelKind;
+};
+
+/**
+ * Describes the message callprep.v1.AdaptCallRequest.
+ * Use `create(AdaptCallRequestSchema)` to create a new message.
+ */
+export const AdaptCallRequestSchema: GenMessage<AdaptCallRequest> = /*@__PURE__*/
+  messageDesc(file_callprep_v1_prepare, 7);
+
+/**
+ * A request that a provider did not accept.
+ *
+ * @generated from message callprep.v1.FailedAttempt
+ */
+export type FailedAttempt = Message<"callprep.v1.FailedAttempt"> & {
+  /**
+   * The `id` of its destination.
+   *
+   * @generated from field: string destination = 1;
+   */
+  destination: string;
+
+  /**
+   * The answer's HTTP status. 0: there was no answer in time. 200: a stream opened with an error.
+   *
+   * @generated from field: uint32 status = 2;
+   */
+  status: number;
+
+  /**
+   * The answer's body, or that event of the stream. Only the last attempt's first 65,536 bytes are read.
+   *
+   * @generated from field: string error = 3;
+   */
+  error: string;
+
+  /**
+   * The adapter made this request without callprep.
+   *
+   * @generated from field: bool unprepared = 4;
+   */
+  unprepared: boolean;
+};
+
+/**
+ * Describes the message callprep.v1.FailedAttempt.
+ * Use `create(FailedAttemptSchema)` to create a new message.
+ */
+export const FailedAttemptSchema: GenMessage<FailedAttempt> = /*@__PURE__*/
+  messageDesc(file_callprep_v1_prepare, 8);
+
+/**
+ * What to send, and where.
+ *
+ * @generated from message callprep.v1.AdaptCallResponse
+ */
+export type AdaptCallResponse = Message<"callprep.v1.AdaptCallResponse"> & {
+  /**
+   * What to do.
+   *
+   * @generated from field: callprep.v1.Verdict verdict = 1;
+   */
+  verdict: Verdict;
+
+  /**
+   * The URL to send to, in place of the destination's own. Empty for the AI SDK.
+   *
+   * @generated from field: string url = 2;
+   */
+  url: string;
+
+  /**
+   * Which of `routing.destinations` this is.
+   *
+   * @generated from field: uint32 destination = 3;
+   */
+  destination: number;
+
+  /**
+   * The body to send, if the request had `json`.
+   *
+   * @generated from field: string json = 4;
+   */
+  json: string;
+
+  /**
+   * The body to send, from the one that was answered with the request's `base`.
+   *
+   * @generated from field: callprep.v1.Splice body = 5;
+   */
+  body?: Splice | undefined;
+
+  /**
+   * Stands for the request's body and this answer's, for as long as this worker holds them.
+   *
+   * @generated from field: bytes base = 6;
+   */
+  base: Uint8Array;
+
+  /**
+   * What the conversation has taught, such as a budget. Keep it only if the provider accepts this request.
+   *
+   * @generated from field: bytes memo = 7;
+   */
+  memo: Uint8Array;
+
+  /**
+   * Where this conversation's calls go.
+   *
+   * @generated from field: callprep.v1.Routing routing = 8;
+   */
+  routing?: Routing | undefined;
+
+  /**
+   * Where a new conversation for the same name goes in an outage.
+   *
+   * @generated from field: callprep.v1.Routing new_routing = 9;
+   */
+  newRouting?: Routing | undefined;
+
+  /**
+   * How many bytes of the request's body, from the key of its history on, tell this conversation from
+   * others. 0: it is no conversation.
+   *
+   * @generated from field: uint32 stem = 10;
+   */
+  stem: number;
+
+  /**
+   * What was done to a model call, without `edits` and `kept`.
+   *
+   * @generated from field: callprep.v1.Report report = 11;
+   */
+  report?: Report | undefined;
+
+  /**
+   * Lines for the application's log, such as why the call goes to another model. They hold no content.
+   *
+   * @generated from field: repeated string warnings = 12;
+   */
+  warnings: string[];
+};
+
+/**
+ * Describes the message callprep.v1.AdaptCallResponse.
+ * Use `create(AdaptCallResponseSchema)` to create a new message.
+ */
+export const AdaptCallResponseSchema: GenMessage<AdaptCallResponse> = /*@__PURE__*/
+  messageDesc(file_callprep_v1_prepare, 9);
+
+/**
+ * Where the calls for one name go. It is all that an adapter needs while callprep is down.
+ *
+ * @generated from message callprep.v1.Routing
+ */
+export type Routing = Message<"callprep.v1.Routing"> & {
+  /**
+   * The name that the application asked for. Empty: the request names no model, or several.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * Whether that is callprep's name, which a provider would not know.
+   *
+   * @generated from field: bool alias = 2;
+   */
+  alias: boolean;
+
+  /**
+   * The chosen model, and then its failover models. Never empty.
+   *
+   * @generated from field: repeated callprep.v1.Destination destinations = 3;
+   */
+  destinations: Destination[];
+
+  /**
+   * The revision of the config.
+   *
+   * @generated from field: string config_revision = 4;
+   */
+  configRevision: string;
+
+  /**
+   * The tool through which the model gets back what was cut. Empty: none.
+   *
+   * @generated from field: string recall_tool = 5;
+   */
+  recallTool: string;
+};
+
+/**
+ * Describes the message callprep.v1.Routing.
+ * Use `create(RoutingSchema)` to create a new message.
+ */
+export const RoutingSchema: GenMessage<Routing> = /*@__PURE__*/
+  messageDesc(file_callprep_v1_prepare, 10);
+
+/**
+ * A model at a host.
+ *
+ * @generated from message callprep.v1.Destination
+ */
+export type Destination = Message<"callprep.v1.Destination"> & {
+  /**
+   * The model, as `provider:model`, or the plain name of one that callprep does not know.
+   *
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * Its provider. Empty: not known.
+   *
+   * @generated from field: string provider = 2;
+   */
+  provider: string;
+
+  /**
+   * The URL of a call whose answer is not streamed.
+   *
+   * @generated from field: string url = 3;
+   */
+  url: string;
+
+  /**
+   * The URL of a call whose answer is streamed.
+   *
+   * @generated from field: string stream_url = 4;
+   */
+  streamUrl: string;
+
+  /**
+   * The application's own key is not for this provider. The call takes the key that the adapter has
+   * for `provider` and none of the application's credentials. Without that key it must not be sent.
+   *
+   * @generated from field: bool foreign = 5;
+   */
+  foreign: boolean;
+
+  /**
+   * The header for that key. In `authorization`, it follows `Bearer`.
+   *
+   * @generated from field: string key_header = 6;
+   */
+  keyHeader: string;
+
+  /**
+   * The variable that usually holds that key, for an error's advice. Empty: none.
+   *
+   * @generated from field: string api_key_env = 7;
+   */
+  apiKeyEnv: string;
+
+  /**
+   * Headers to send where the application has none of that name. `anthropic-beta` is joined with its own.
+   *
+   * @generated from field: map<string, string> headers = 8;
+   */
+  headers: { [key: string]: string };
+
+  /**
+   * In an outage: top-level fields to set in the body, as JSON. An empty value removes the field.
+   *
+   * @generated from field: map<string, string> overrides = 9;
+   */
+  overrides: { [key: string]: string };
+
+  /**
+   * In an outage: the alias's settings and instructions, to apply in order.
+   *
+   * @generated from field: repeated callprep.v1.BodyDefault defaults = 10;
+   */
+  defaults: BodyDefault[];
+
+  /**
+   * In an outage: as in `CallTarget`.
+   *
+   * @generated from field: string opening_messages_json = 11;
+   */
+  openingMessagesJson: string;
+
+  /**
+   * For the AI SDK only: the model, with no `failover`. Unset: callprep does not know it.
+   *
+   * @generated from field: callprep.v1.ResolveModelResponse model = 12;
+   */
+  model?: ResolveModelResponse | undefined;
+};
+
+/**
+ * Describes the message callprep.v1.Destination.
+ * Use `create(DestinationSchema)` to create a new message.
+ */
+export const DestinationSchema: GenMessage<Destination> = /*@__PURE__*/
+  messageDesc(file_callprep_v1_prepare, 11);
+
+/**
+ * What an adapter is to do.
+ *
+ * @generated from enum callprep.v1.Verdict
+ */
+export enum Verdict {
+  /**
+   * Never sent.
+   *
+   * @generated from enum value: VERDICT_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * Send the answer's body to its `url`.
+   *
+   * @generated from enum value: VERDICT_SEND = 1;
+   */
+  SEND = 1,
+
+  /**
+   * Give the application what came of the last attempt.
+   *
+   * @generated from enum value: VERDICT_GIVE_UP = 2;
+   */
+  GIVE_UP = 2,
+
+  /**
+   * Ask again with no `base`. No other field is set.
+   *
+   * @generated from enum value: VERDICT_ASK_WHOLE = 3;
+   */
+  ASK_WHOLE = 3,
+
+  /**
+   * The deadline is near, so go on as in an outage, with this answer's `routing`. The work goes on,
+   * and the conversation's next call profits.
+   *
+   * @generated from enum value: VERDICT_NOT_READY = 4;
+   */
+  NOT_READY = 4,
+}
+
+/**
+ * Describes the enum callprep.v1.Verdict.
+ */
+export const VerdictSchema: GenEnum<Verdict> = /*@__PURE__*/
+  enumDesc(file_callprep_v1_prepare, 0);
 

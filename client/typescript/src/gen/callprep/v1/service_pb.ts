@@ -6,7 +6,7 @@ import type { GenFile, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { ListModelsRequestSchema, ListModelsResponseSchema, ResolveModelRequestSchema, ResolveModelResponseSchema } from "./models_pb.js";
 import { file_callprep_v1_models } from "./models_pb.js";
-import type { PrepareCallRequestSchema, PrepareCallResponseSchema, PrepareStreamRequestSchema, PrepareStreamResponseSchema } from "./prepare_pb.js";
+import type { AdaptCallRequestSchema, AdaptCallResponseSchema, PrepareCallRequestSchema, PrepareCallResponseSchema, PrepareStreamRequestSchema, PrepareStreamResponseSchema } from "./prepare_pb.js";
 import { file_callprep_v1_prepare } from "./prepare_pb.js";
 import type { PruneJsonRequestSchema, PruneJsonResponseSchema, PruneMessagesRequestSchema, PruneMessagesResponseSchema, PruneStreamRequestSchema, PruneStreamResponseSchema } from "./pruning_pb.js";
 import { file_callprep_v1_pruning } from "./pruning_pb.js";
@@ -15,7 +15,7 @@ import { file_callprep_v1_pruning } from "./pruning_pb.js";
  * Describes the file callprep/v1/service.proto.
  */
 export const file_callprep_v1_service: GenFile = /*@__PURE__*/
-  fileDesc("ChljYWxscHJlcC92MS9zZXJ2aWNlLnByb3RvEgtjYWxscHJlcC52MTLdBAoPQ2FsbHByZXBTZXJ2aWNlElYKDVBydW5lTWVzc2FnZXMSIS5jYWxscHJlcC52MS5QcnVuZU1lc3NhZ2VzUmVxdWVzdBoiLmNhbGxwcmVwLnYxLlBydW5lTWVzc2FnZXNSZXNwb25zZRJKCglQcnVuZUpzb24SHS5jYWxscHJlcC52MS5QcnVuZUpzb25SZXF1ZXN0Gh4uY2FsbHByZXAudjEuUHJ1bmVKc29uUmVzcG9uc2USVAoLUHJ1bmVTdHJlYW0SHy5jYWxscHJlcC52MS5QcnVuZVN0cmVhbVJlcXVlc3QaIC5jYWxscHJlcC52MS5QcnVuZVN0cmVhbVJlc3BvbnNlKAEwARJQCgtQcmVwYXJlQ2FsbBIfLmNhbGxwcmVwLnYxLlByZXBhcmVDYWxsUmVxdWVzdBogLmNhbGxwcmVwLnYxLlByZXBhcmVDYWxsUmVzcG9uc2USWgoNUHJlcGFyZVN0cmVhbRIhLmNhbGxwcmVwLnYxLlByZXBhcmVTdHJlYW1SZXF1ZXN0GiIuY2FsbHByZXAudjEuUHJlcGFyZVN0cmVhbVJlc3BvbnNlKAEwARJTCgxSZXNvbHZlTW9kZWwSIC5jYWxscHJlcC52MS5SZXNvbHZlTW9kZWxSZXF1ZXN0GiEuY2FsbHByZXAudjEuUmVzb2x2ZU1vZGVsUmVzcG9uc2USTQoKTGlzdE1vZGVscxIeLmNhbGxwcmVwLnYxLkxpc3RNb2RlbHNSZXF1ZXN0Gh8uY2FsbHByZXAudjEuTGlzdE1vZGVsc1Jlc3BvbnNlQicKC2NhbGxwcmVwLnYxUAFaFmNhbGxwcmVwL3YxO2NhbGxwcmVwdjFiBnByb3RvMw", [file_callprep_v1_models, file_callprep_v1_prepare, file_callprep_v1_pruning]);
+  fileDesc("ChljYWxscHJlcC92MS9zZXJ2aWNlLnByb3RvEgtjYWxscHJlcC52MTKpBQoPQ2FsbHByZXBTZXJ2aWNlElYKDVBydW5lTWVzc2FnZXMSIS5jYWxscHJlcC52MS5QcnVuZU1lc3NhZ2VzUmVxdWVzdBoiLmNhbGxwcmVwLnYxLlBydW5lTWVzc2FnZXNSZXNwb25zZRJKCglQcnVuZUpzb24SHS5jYWxscHJlcC52MS5QcnVuZUpzb25SZXF1ZXN0Gh4uY2FsbHByZXAudjEuUHJ1bmVKc29uUmVzcG9uc2USVAoLUHJ1bmVTdHJlYW0SHy5jYWxscHJlcC52MS5QcnVuZVN0cmVhbVJlcXVlc3QaIC5jYWxscHJlcC52MS5QcnVuZVN0cmVhbVJlc3BvbnNlKAEwARJQCgtQcmVwYXJlQ2FsbBIfLmNhbGxwcmVwLnYxLlByZXBhcmVDYWxsUmVxdWVzdBogLmNhbGxwcmVwLnYxLlByZXBhcmVDYWxsUmVzcG9uc2USWgoNUHJlcGFyZVN0cmVhbRIhLmNhbGxwcmVwLnYxLlByZXBhcmVTdHJlYW1SZXF1ZXN0GiIuY2FsbHByZXAudjEuUHJlcGFyZVN0cmVhbVJlc3BvbnNlKAEwARJKCglBZGFwdENhbGwSHS5jYWxscHJlcC52MS5BZGFwdENhbGxSZXF1ZXN0Gh4uY2FsbHByZXAudjEuQWRhcHRDYWxsUmVzcG9uc2USUwoMUmVzb2x2ZU1vZGVsEiAuY2FsbHByZXAudjEuUmVzb2x2ZU1vZGVsUmVxdWVzdBohLmNhbGxwcmVwLnYxLlJlc29sdmVNb2RlbFJlc3BvbnNlEk0KCkxpc3RNb2RlbHMSHi5jYWxscHJlcC52MS5MaXN0TW9kZWxzUmVxdWVzdBofLmNhbGxwcmVwLnYxLkxpc3RNb2RlbHNSZXNwb25zZUInCgtjYWxscHJlcC52MVABWhZjYWxscHJlcC92MTtjYWxscHJlcHYxYgZwcm90bzM", [file_callprep_v1_models, file_callprep_v1_prepare, file_callprep_v1_pruning]);
 
 /**
  * Prepares LLM calls. It never calls a model and never holds a key. Every call is safe to repeat.
@@ -76,6 +76,17 @@ export const CallprepService: GenService<{
     methodKind: "bidi_streaming";
     input: typeof PrepareStreamRequestSchema;
     output: typeof PrepareStreamResponseSchema;
+  },
+  /**
+   * Tells an adapter what to send for an application's request, and where. After a provider's
+   * failure it is asked again, and says to send it shorter, to go to the next model, or to give up.
+   *
+   * @generated from rpc callprep.v1.CallprepService.AdaptCall
+   */
+  adaptCall: {
+    methodKind: "unary";
+    input: typeof AdaptCallRequestSchema;
+    output: typeof AdaptCallResponseSchema;
   },
   /**
    * Turns a name such as `my-openai:fast` into a provider, a model, its settings and its limits.

@@ -37,6 +37,7 @@ private static final long serialVersionUID = 0L;
     unless_ =
         com.google.protobuf.LazyStringArrayList.emptyList();
     onlyWith_ = "";
+    limit_ = "";
   }
 
   public static final com.google.protobuf.Descriptors.Descriptor
@@ -250,6 +251,68 @@ private static final long serialVersionUID = 0L;
     }
   }
 
+  public static final int LIMIT_FIELD_NUMBER = 5;
+  @SuppressWarnings("serial")
+  private volatile java.lang.Object limit_ = "";
+  /**
+   * <pre>
+   * A pointer at which the body must have no number, or one above `exceeds`. Empty: none.
+   * </pre>
+   *
+   * <code>string limit = 5;</code>
+   * @return The limit.
+   */
+  @java.lang.Override
+  public java.lang.String getLimit() {
+    java.lang.Object ref = limit_;
+    if (ref instanceof java.lang.String) {
+      return (java.lang.String) ref;
+    } else {
+      com.google.protobuf.ByteString bs = 
+          (com.google.protobuf.ByteString) ref;
+      java.lang.String s = bs.toStringUtf8();
+      limit_ = s;
+      return s;
+    }
+  }
+  /**
+   * <pre>
+   * A pointer at which the body must have no number, or one above `exceeds`. Empty: none.
+   * </pre>
+   *
+   * <code>string limit = 5;</code>
+   * @return The bytes for limit.
+   */
+  @java.lang.Override
+  public com.google.protobuf.ByteString
+      getLimitBytes() {
+    java.lang.Object ref = limit_;
+    if (ref instanceof java.lang.String) {
+      com.google.protobuf.ByteString b = 
+          com.google.protobuf.ByteString.copyFromUtf8(
+              (java.lang.String) ref);
+      limit_ = b;
+      return b;
+    } else {
+      return (com.google.protobuf.ByteString) ref;
+    }
+  }
+
+  public static final int EXCEEDS_FIELD_NUMBER = 6;
+  private int exceeds_ = 0;
+  /**
+   * <pre>
+   * See `limit`.
+   * </pre>
+   *
+   * <code>uint32 exceeds = 6;</code>
+   * @return The exceeds.
+   */
+  @java.lang.Override
+  public int getExceeds() {
+    return exceeds_;
+  }
+
   private byte memoizedIsInitialized = -1;
   @java.lang.Override
   public final boolean isInitialized() {
@@ -275,6 +338,12 @@ private static final long serialVersionUID = 0L;
     }
     if (!com.google.protobuf.GeneratedMessage.isStringEmpty(onlyWith_)) {
       com.google.protobuf.GeneratedMessage.writeString(output, 4, onlyWith_);
+    }
+    if (!com.google.protobuf.GeneratedMessage.isStringEmpty(limit_)) {
+      com.google.protobuf.GeneratedMessage.writeString(output, 5, limit_);
+    }
+    if (exceeds_ != 0) {
+      output.writeUInt32(6, exceeds_);
     }
     getUnknownFields().writeTo(output);
   }
@@ -302,6 +371,13 @@ private static final long serialVersionUID = 0L;
     if (!com.google.protobuf.GeneratedMessage.isStringEmpty(onlyWith_)) {
       size += com.google.protobuf.GeneratedMessage.computeStringSize(4, onlyWith_);
     }
+    if (!com.google.protobuf.GeneratedMessage.isStringEmpty(limit_)) {
+      size += com.google.protobuf.GeneratedMessage.computeStringSize(5, limit_);
+    }
+    if (exceeds_ != 0) {
+      size += com.google.protobuf.CodedOutputStream
+        .computeUInt32Size(6, exceeds_);
+    }
     size += getUnknownFields().getSerializedSize();
     memoizedSize = size;
     return size;
@@ -325,6 +401,10 @@ private static final long serialVersionUID = 0L;
         .equals(other.getUnlessList())) return false;
     if (!getOnlyWith()
         .equals(other.getOnlyWith())) return false;
+    if (!getLimit()
+        .equals(other.getLimit())) return false;
+    if (getExceeds()
+        != other.getExceeds()) return false;
     if (!getUnknownFields().equals(other.getUnknownFields())) return false;
     return true;
   }
@@ -346,6 +426,10 @@ private static final long serialVersionUID = 0L;
     }
     hash = (37 * hash) + ONLY_WITH_FIELD_NUMBER;
     hash = (53 * hash) + getOnlyWith().hashCode();
+    hash = (37 * hash) + LIMIT_FIELD_NUMBER;
+    hash = (53 * hash) + getLimit().hashCode();
+    hash = (37 * hash) + EXCEEDS_FIELD_NUMBER;
+    hash = (53 * hash) + getExceeds();
     hash = (29 * hash) + getUnknownFields().hashCode();
     memoizedHashCode = hash;
     return hash;
@@ -486,6 +570,8 @@ private static final long serialVersionUID = 0L;
       unless_ =
           com.google.protobuf.LazyStringArrayList.emptyList();
       onlyWith_ = "";
+      limit_ = "";
+      exceeds_ = 0;
       return this;
     }
 
@@ -532,6 +618,12 @@ private static final long serialVersionUID = 0L;
       if (((from_bitField0_ & 0x00000008) != 0)) {
         result.onlyWith_ = onlyWith_;
       }
+      if (((from_bitField0_ & 0x00000010) != 0)) {
+        result.limit_ = limit_;
+      }
+      if (((from_bitField0_ & 0x00000020) != 0)) {
+        result.exceeds_ = exceeds_;
+      }
     }
 
     @java.lang.Override
@@ -570,6 +662,14 @@ private static final long serialVersionUID = 0L;
         onlyWith_ = other.onlyWith_;
         bitField0_ |= 0x00000008;
         onChanged();
+      }
+      if (!other.getLimit().isEmpty()) {
+        limit_ = other.limit_;
+        bitField0_ |= 0x00000010;
+        onChanged();
+      }
+      if (other.getExceeds() != 0) {
+        setExceeds(other.getExceeds());
       }
       this.mergeUnknownFields(other.getUnknownFields());
       onChanged();
@@ -618,6 +718,16 @@ private static final long serialVersionUID = 0L;
               bitField0_ |= 0x00000008;
               break;
             } // case 34
+            case 42: {
+              limit_ = input.readStringRequireUtf8();
+              bitField0_ |= 0x00000010;
+              break;
+            } // case 42
+            case 48: {
+              exceeds_ = input.readUInt32();
+              bitField0_ |= 0x00000020;
+              break;
+            } // case 48
             default: {
               if (!super.parseUnknownField(input, extensionRegistry, tag)) {
                 done = true; // was an endgroup tag
@@ -1063,6 +1173,142 @@ private static final long serialVersionUID = 0L;
       checkByteStringIsUtf8(value);
       onlyWith_ = value;
       bitField0_ |= 0x00000008;
+      onChanged();
+      return this;
+    }
+
+    private java.lang.Object limit_ = "";
+    /**
+     * <pre>
+     * A pointer at which the body must have no number, or one above `exceeds`. Empty: none.
+     * </pre>
+     *
+     * <code>string limit = 5;</code>
+     * @return The limit.
+     */
+    public java.lang.String getLimit() {
+      java.lang.Object ref = limit_;
+      if (!(ref instanceof java.lang.String)) {
+        com.google.protobuf.ByteString bs =
+            (com.google.protobuf.ByteString) ref;
+        java.lang.String s = bs.toStringUtf8();
+        limit_ = s;
+        return s;
+      } else {
+        return (java.lang.String) ref;
+      }
+    }
+    /**
+     * <pre>
+     * A pointer at which the body must have no number, or one above `exceeds`. Empty: none.
+     * </pre>
+     *
+     * <code>string limit = 5;</code>
+     * @return The bytes for limit.
+     */
+    public com.google.protobuf.ByteString
+        getLimitBytes() {
+      java.lang.Object ref = limit_;
+      if (ref instanceof String) {
+        com.google.protobuf.ByteString b = 
+            com.google.protobuf.ByteString.copyFromUtf8(
+                (java.lang.String) ref);
+        limit_ = b;
+        return b;
+      } else {
+        return (com.google.protobuf.ByteString) ref;
+      }
+    }
+    /**
+     * <pre>
+     * A pointer at which the body must have no number, or one above `exceeds`. Empty: none.
+     * </pre>
+     *
+     * <code>string limit = 5;</code>
+     * @param value The limit to set.
+     * @return This builder for chaining.
+     */
+    public Builder setLimit(
+        java.lang.String value) {
+      if (value == null) { throw new NullPointerException(); }
+      limit_ = value;
+      bitField0_ |= 0x00000010;
+      onChanged();
+      return this;
+    }
+    /**
+     * <pre>
+     * A pointer at which the body must have no number, or one above `exceeds`. Empty: none.
+     * </pre>
+     *
+     * <code>string limit = 5;</code>
+     * @return This builder for chaining.
+     */
+    public Builder clearLimit() {
+      limit_ = getDefaultInstance().getLimit();
+      bitField0_ = (bitField0_ & ~0x00000010);
+      onChanged();
+      return this;
+    }
+    /**
+     * <pre>
+     * A pointer at which the body must have no number, or one above `exceeds`. Empty: none.
+     * </pre>
+     *
+     * <code>string limit = 5;</code>
+     * @param value The bytes for limit to set.
+     * @return This builder for chaining.
+     */
+    public Builder setLimitBytes(
+        com.google.protobuf.ByteString value) {
+      if (value == null) { throw new NullPointerException(); }
+      checkByteStringIsUtf8(value);
+      limit_ = value;
+      bitField0_ |= 0x00000010;
+      onChanged();
+      return this;
+    }
+
+    private int exceeds_ ;
+    /**
+     * <pre>
+     * See `limit`.
+     * </pre>
+     *
+     * <code>uint32 exceeds = 6;</code>
+     * @return The exceeds.
+     */
+    @java.lang.Override
+    public int getExceeds() {
+      return exceeds_;
+    }
+    /**
+     * <pre>
+     * See `limit`.
+     * </pre>
+     *
+     * <code>uint32 exceeds = 6;</code>
+     * @param value The exceeds to set.
+     * @return This builder for chaining.
+     */
+    public Builder setExceeds(int value) {
+
+      exceeds_ = value;
+      bitField0_ |= 0x00000020;
+      onChanged();
+      return this;
+    }
+    /**
+     * <pre>
+     * See `limit`.
+     * </pre>
+     *
+     * <code>uint32 exceeds = 6;</code>
+     * @return This builder for chaining.
+     */
+    public Builder clearExceeds() {
+      bitField0_ = (bitField0_ & ~0x00000020);
+      exceeds_ = 0;
       onChanged();
       return this;
     }

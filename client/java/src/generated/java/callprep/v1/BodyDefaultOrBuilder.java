@@ -114,4 +114,34 @@ public interface BodyDefaultOrBuilder extends
    */
   com.google.protobuf.ByteString
       getOnlyWithBytes();
+
+  /**
+   * <pre>
+   * A pointer at which the body must have no number, or one above `exceeds`. Empty: none.
+   * </pre>
+   *
+   * <code>string limit = 5;</code>
+   * @return The limit.
+   */
+  java.lang.String getLimit();
+  /**
+   * <pre>
+   * A pointer at which the body must have no number, or one above `exceeds`. Empty: none.
+   * </pre>
+   *
+   * <code>string limit = 5;</code>
+   * @return The bytes for limit.
+   */
+  com.google.protobuf.ByteString
+      getLimitBytes();
+
+  /**
+   * <pre>
+   * See `limit`.
+   * </pre>
+   *
+   * <code>uint32 exceeds = 6;</code>
+   * @return The exceeds.
+   */
+  int getExceeds();
 }

@@ -7,7 +7,7 @@ package callprep.v1;
 
 /**
  * <pre>
- * A model that can take the call, with all that an adapter needs to call it while callprep is down.
+ * A model that can take the call.
  * </pre>
  *
  * Protobuf type {@code callprep.v1.CallTarget}
@@ -528,7 +528,7 @@ private static final long serialVersionUID = 0L;
   }
   /**
    * <pre>
-   * A model that can take the call, with all that an adapter needs to call it while callprep is down.
+   * A model that can take the call.
    * </pre>
    *
    * Protobuf type {@code callprep.v1.CallTarget}

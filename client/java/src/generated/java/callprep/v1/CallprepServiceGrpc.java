@@ -170,6 +170,37 @@ public final class CallprepServiceGrpc {
     return getPrepareStreamMethod;
   }
 
+  private static volatile io.grpc.MethodDescriptor<callprep.v1.AdaptCallRequest,
+      callprep.v1.AdaptCallResponse> getAdaptCallMethod;
+
+  @io.grpc.stub.annotations.RpcMethod(
+      fullMethodName = SERVICE_NAME + '/' + "AdaptCall",
+      requestType = callprep.v1.AdaptCallRequest.class,
+      responseType = callprep.v1.AdaptCallResponse.class,
+      methodType = io.grpc.MethodDescriptor.MethodType.UNARY)
+  public static io.grpc.MethodDescriptor<callprep.v1.AdaptCallRequest,
+      callprep.v1.AdaptCallResponse> getAdaptCallMethod() {
+    io.grpc.MethodDescriptor<callprep.v1.AdaptCallRequest, callprep.v1.AdaptCallResponse> getAdaptCallMethod;
+    if ((getAdaptCallMethod = CallprepServiceGrpc.getAdaptCallMethod) == null) {
+      synchronized (CallprepServiceGrpc.class) {
+        if ((getAdaptCallMethod = CallprepServiceGrpc.getAdaptCallMethod) == null) {
+          CallprepServiceGrpc.getAdaptCallMethod = getAdaptCallMethod =
+              io.grpc.MethodDescriptor.<callprep.v1.AdaptCallRequest, callprep.v1.AdaptCallResponse>newBuilder()
+              .setType(io.grpc.MethodDescriptor.MethodType.UNARY)
+              .setFullMethodName(generateFullMethodName(SERVICE_NAME, "AdaptCall"))
+              .setSampledToLocalTracing(true)
+              .setRequestMarshaller(io.grpc.protobuf.ProtoUtils.marshaller(
+                  callprep.v1.AdaptCallRequest.getDefaultInstance()))
+              .setResponseMarshaller(io.grpc.protobuf.ProtoUtils.marshaller(
+                  callprep.v1.AdaptCallResponse.getDefaultInstance()))
+              .setSchemaDescriptor(new CallprepServiceMethodDescriptorSupplier("AdaptCall"))
+              .build();
+        }
+      }
+    }
+    return getAdaptCallMethod;
+  }
+
   private static volatile io.grpc.MethodDescriptor<callprep.v1.ResolveModelRequest,
       callprep.v1.ResolveModelResponse> getResolveModelMethod;
 
@@ -354,6 +385,17 @@ public final class CallprepServiceGrpc {
 
     /**
      * <pre>
+     * Tells an adapter what to send for an application's request, and where. After a provider's
+     * failure it is asked again, and says to send it shorter, to go to the next model, or to give up.
+     * </pre>
+     */
+    default void adaptCall(callprep.v1.AdaptCallRequest request,
+        io.grpc.stub.StreamObserver<callprep.v1.AdaptCallResponse> responseObserver) {
+      io.grpc.stub.ServerCalls.asyncUnimplementedUnaryCall(getAdaptCallMethod(), responseObserver);
+    }
+
+    /**
+     * <pre>
      * Turns a name such as `my-openai:fast` into a provider, a model, its settings and its limits.
      * </pre>
      */
@@ -467,6 +509,18 @@ public final class CallprepServiceGrpc {
 
     /**
      * <pre>
+     * Tells an adapter what to send for an application's request, and where. After a provider's
+     * failure it is asked again, and says to send it shorter, to go to the next model, or to give up.
+     * </pre>
+     */
+    public void adaptCall(callprep.v1.AdaptCallRequest request,
+        io.grpc.stub.StreamObserver<callprep.v1.AdaptCallResponse> responseObserver) {
+      io.grpc.stub.ClientCalls.asyncUnaryCall(
+          getChannel().newCall(getAdaptCallMethod(), getCallOptions()), request, responseObserver);
+    }
+
+    /**
+     * <pre>
      * Turns a name such as `my-openai:fast` into a provider, a model, its settings and its limits.
      * </pre>
      */
@@ -567,6 +621,17 @@ public final class CallprepServiceGrpc {
 
     /**
      * <pre>
+     * Tells an adapter what to send for an application's request, and where. After a provider's
+     * failure it is asked again, and says to send it shorter, to go to the next model, or to give up.
+     * </pre>
+     */
+    public callprep.v1.AdaptCallResponse adaptCall(callprep.v1.AdaptCallRequest request) throws io.grpc.StatusException {
+      return io.grpc.stub.ClientCalls.blockingV2UnaryCall(
+          getChannel(), getAdaptCallMethod(), getCallOptions(), request);
+    }
+
+    /**
+     * <pre>
      * Turns a name such as `my-openai:fast` into a provider, a model, its settings and its limits.
      * </pre>
      */
@@ -634,6 +699,17 @@ public final class CallprepServiceGrpc {
     public callprep.v1.PrepareCallResponse prepareCall(callprep.v1.PrepareCallRequest request) {
       return io.grpc.stub.ClientCalls.blockingUnaryCall(
           getChannel(), getPrepareCallMethod(), getCallOptions(), request);
+    }
+
+    /**
+     * <pre>
+     * Tells an adapter what to send for an application's request, and where. After a provider's
+     * failure it is asked again, and says to send it shorter, to go to the next model, or to give up.
+     * </pre>
+     */
+    public callprep.v1.AdaptCallResponse adaptCall(callprep.v1.AdaptCallRequest request) {
+      return io.grpc.stub.ClientCalls.blockingUnaryCall(
+          getChannel(), getAdaptCallMethod(), getCallOptions(), request);
     }
 
     /**
@@ -712,6 +788,18 @@ public final class CallprepServiceGrpc {
 
     /**
      * <pre>
+     * Tells an adapter what to send for an application's request, and where. After a provider's
+     * failure it is asked again, and says to send it shorter, to go to the next model, or to give up.
+     * </pre>
+     */
+    public com.google.common.util.concurrent.ListenableFuture<callprep.v1.AdaptCallResponse> adaptCall(
+        callprep.v1.AdaptCallRequest request) {
+      return io.grpc.stub.ClientCalls.futureUnaryCall(
+          getChannel().newCall(getAdaptCallMethod(), getCallOptions()), request);
+    }
+
+    /**
+     * <pre>
      * Turns a name such as `my-openai:fast` into a provider, a model, its settings and its limits.
      * </pre>
      */
@@ -736,10 +824,11 @@ public final class CallprepServiceGrpc {
   private static final int METHODID_PRUNE_MESSAGES = 0;
   private static final int METHODID_PRUNE_JSON = 1;
   private static final int METHODID_PREPARE_CALL = 2;
-  private static final int METHODID_RESOLVE_MODEL = 3;
-  private static final int METHODID_LIST_MODELS = 4;
-  private static final int METHODID_PRUNE_STREAM = 5;
-  private static final int METHODID_PREPARE_STREAM = 6;
+  private static final int METHODID_ADAPT_CALL = 3;
+  private static final int METHODID_RESOLVE_MODEL = 4;
+  private static final int METHODID_LIST_MODELS = 5;
+  private static final int METHODID_PRUNE_STREAM = 6;
+  private static final int METHODID_PREPARE_STREAM = 7;
 
   private static final class MethodHandlers<Req, Resp> implements
       io.grpc.stub.ServerCalls.UnaryMethod<Req, Resp>,
@@ -769,6 +858,10 @@ public final class CallprepServiceGrpc {
         case METHODID_PREPARE_CALL:
           serviceImpl.prepareCall((callprep.v1.PrepareCallRequest) request,
               (io.grpc.stub.StreamObserver<callprep.v1.PrepareCallResponse>) responseObserver);
+          break;
+        case METHODID_ADAPT_CALL:
+          serviceImpl.adaptCall((callprep.v1.AdaptCallRequest) request,
+              (io.grpc.stub.StreamObserver<callprep.v1.AdaptCallResponse>) responseObserver);
           break;
         case METHODID_RESOLVE_MODEL:
           serviceImpl.resolveModel((callprep.v1.ResolveModelRequest) request,
@@ -838,6 +931,13 @@ public final class CallprepServiceGrpc {
               callprep.v1.PrepareStreamResponse>(
                 service, METHODID_PREPARE_STREAM)))
         .addMethod(
+          getAdaptCallMethod(),
+          io.grpc.stub.ServerCalls.asyncUnaryCall(
+            new MethodHandlers<
+              callprep.v1.AdaptCallRequest,
+              callprep.v1.AdaptCallResponse>(
+                service, METHODID_ADAPT_CALL)))
+        .addMethod(
           getResolveModelMethod(),
           io.grpc.stub.ServerCalls.asyncUnaryCall(
             new MethodHandlers<
@@ -904,6 +1004,7 @@ public final class CallprepServiceGrpc {
               .addMethod(getPruneStreamMethod())
               .addMethod(getPrepareCallMethod())
               .addMethod(getPrepareStreamMethod())
+              .addMethod(getAdaptCallMethod())
               .addMethod(getResolveModelMethod())
               .addMethod(getListModelsMethod())
               .build();

@@ -61,6 +61,46 @@ public final class Prepare extends com.google.protobuf.GeneratedFile {
   static final 
     com.google.protobuf.GeneratedMessage.FieldAccessorTable
       internal_static_callprep_v1_Splice_fieldAccessorTable;
+  static final com.google.protobuf.Descriptors.Descriptor
+    internal_static_callprep_v1_AdaptCallRequest_descriptor;
+  static final 
+    com.google.protobuf.GeneratedMessage.FieldAccessorTable
+      internal_static_callprep_v1_AdaptCallRequest_fieldAccessorTable;
+  static final com.google.protobuf.Descriptors.Descriptor
+    internal_static_callprep_v1_AdaptCallRequest_HeadersEntry_descriptor;
+  static final 
+    com.google.protobuf.GeneratedMessage.FieldAccessorTable
+      internal_static_callprep_v1_AdaptCallRequest_HeadersEntry_fieldAccessorTable;
+  static final com.google.protobuf.Descriptors.Descriptor
+    internal_static_callprep_v1_FailedAttempt_descriptor;
+  static final 
+    com.google.protobuf.GeneratedMessage.FieldAccessorTable
+      internal_static_callprep_v1_FailedAttempt_fieldAccessorTable;
+  static final com.google.protobuf.Descriptors.Descriptor
+    internal_static_callprep_v1_AdaptCallResponse_descriptor;
+  static final 
+    com.google.protobuf.GeneratedMessage.FieldAccessorTable
+      internal_static_callprep_v1_AdaptCallResponse_fieldAccessorTable;
+  static final com.google.protobuf.Descriptors.Descriptor
+    internal_static_callprep_v1_Routing_descriptor;
+  static final 
+    com.google.protobuf.GeneratedMessage.FieldAccessorTable
+      internal_static_callprep_v1_Routing_fieldAccessorTable;
+  static final com.google.protobuf.Descriptors.Descriptor
+    internal_static_callprep_v1_Destination_descriptor;
+  static final 
+    com.google.protobuf.GeneratedMessage.FieldAccessorTable
+      internal_static_callprep_v1_Destination_fieldAccessorTable;
+  static final com.google.protobuf.Descriptors.Descriptor
+    internal_static_callprep_v1_Destination_HeadersEntry_descriptor;
+  static final 
+    com.google.protobuf.GeneratedMessage.FieldAccessorTable
+      internal_static_callprep_v1_Destination_HeadersEntry_fieldAccessorTable;
+  static final com.google.protobuf.Descriptors.Descriptor
+    internal_static_callprep_v1_Destination_OverridesEntry_descriptor;
+  static final 
+    com.google.protobuf.GeneratedMessage.FieldAccessorTable
+      internal_static_callprep_v1_Destination_OverridesEntry_fieldAccessorTable;
 
   public static com.google.protobuf.Descriptors.FileDescriptor
       getDescriptor() {
@@ -86,17 +126,57 @@ public final class Prepare extends com.google.protobuf.GeneratedFile {
       "_url\030\002 \001(\t\022\021\n\tmodel_key\030\003 \001(\t\022*\n\010default" +
       "s\030\004 \003(\0132\030.callprep.v1.BodyDefault\022\035\n\025ope" +
       "ning_messages_json\030\005 \001(\t\022\r\n\005alias\030\006 \001(\010\"" +
-      "U\n\013BodyDefault\022\017\n\007pointer\030\001 \001(\t\022\022\n\nvalue" +
+      "u\n\013BodyDefault\022\017\n\007pointer\030\001 \001(\t\022\022\n\nvalue" +
       "_json\030\002 \001(\t\022\016\n\006unless\030\003 \003(\t\022\021\n\tonly_with" +
-      "\030\004 \001(\t\"h\n\024PrepareStreamRequest\022-\n\004call\030\001" +
-      " \001(\0132\037.callprep.v1.PrepareCallRequest\022!\n" +
-      "\004body\030\002 \001(\0132\023.callprep.v1.Splice\"j\n\025Prep" +
-      "areStreamResponse\022.\n\004call\030\001 \001(\0132 .callpr" +
-      "ep.v1.PrepareCallResponse\022!\n\004body\030\002 \001(\0132" +
-      "\023.callprep.v1.Splice\"4\n\006Splice\022\014\n\004head\030\001" +
-      " \001(\r\022\016\n\006middle\030\002 \001(\014\022\014\n\004tail\030\003 \001(\rB\'\n\013ca" +
-      "llprep.v1P\001Z\026callprep/v1;callprepv1b\006pro" +
-      "to3"
+      "\030\004 \001(\t\022\r\n\005limit\030\005 \001(\t\022\017\n\007exceeds\030\006 \001(\r\"h" +
+      "\n\024PrepareStreamRequest\022-\n\004call\030\001 \001(\0132\037.c" +
+      "allprep.v1.PrepareCallRequest\022!\n\004body\030\002 " +
+      "\001(\0132\023.callprep.v1.Splice\"j\n\025PrepareStrea" +
+      "mResponse\022.\n\004call\030\001 \001(\0132 .callprep.v1.Pr" +
+      "epareCallResponse\022!\n\004body\030\002 \001(\0132\023.callpr" +
+      "ep.v1.Splice\"4\n\006Splice\022\014\n\004head\030\001 \001(\r\022\016\n\006" +
+      "middle\030\002 \001(\014\022\014\n\004tail\030\003 \001(\r\"\244\003\n\020AdaptCall" +
+      "Request\022\013\n\003url\030\001 \001(\t\022;\n\007headers\030\002 \003(\0132*." +
+      "callprep.v1.AdaptCallRequest.HeadersEntr" +
+      "y\022\014\n\004json\030\003 \001(\t\022!\n\004body\030\004 \001(\0132\023.callprep" +
+      ".v1.Splice\022\014\n\004base\030\005 \001(\014\022*\n\007options\030\006 \001(" +
+      "\0132\031.callprep.v1.PruneOptions\022\021\n\tprovider" +
+      "s\030\007 \003(\t\022\016\n\006shadow\030\010 \001(\010\022\021\n\tpresigned\030\t \001" +
+      "(\010\022\014\n\004memo\030\n \001(\014\022\017\n\007failing\030\013 \003(\t\022,\n\010att" +
+      "empts\030\014 \003(\0132\032.callprep.v1.FailedAttempt\022" +
+      "(\n\010sdk_kind\030\r \001(\0162\026.callprep.v1.ModelKin" +
+      "d\032.\n\014HeadersEntry\022\013\n\003key\030\001 \001(\t\022\r\n\005value\030" +
+      "\002 \001(\t:\0028\001\"W\n\rFailedAttempt\022\023\n\013destinatio" +
+      "n\030\001 \001(\t\022\016\n\006status\030\002 \001(\r\022\r\n\005error\030\003 \001(\t\022\022" +
+      "\n\nunprepared\030\004 \001(\010\"\300\002\n\021AdaptCallResponse" +
+      "\022%\n\007verdict\030\001 \001(\0162\024.callprep.v1.Verdict\022" +
+      "\013\n\003url\030\002 \001(\t\022\023\n\013destination\030\003 \001(\r\022\014\n\004jso" +
+      "n\030\004 \001(\t\022!\n\004body\030\005 \001(\0132\023.callprep.v1.Spli" +
+      "ce\022\014\n\004base\030\006 \001(\014\022\014\n\004memo\030\007 \001(\014\022%\n\007routin" +
+      "g\030\010 \001(\0132\024.callprep.v1.Routing\022)\n\013new_rou" +
+      "ting\030\t \001(\0132\024.callprep.v1.Routing\022\014\n\004stem" +
+      "\030\n \001(\r\022#\n\006report\030\013 \001(\0132\023.callprep.v1.Rep" +
+      "ort\022\020\n\010warnings\030\014 \003(\t\"\204\001\n\007Routing\022\014\n\004nam" +
+      "e\030\001 \001(\t\022\r\n\005alias\030\002 \001(\010\022.\n\014destinations\030\003" +
+      " \003(\0132\030.callprep.v1.Destination\022\027\n\017config" +
+      "_revision\030\004 \001(\t\022\023\n\013recall_tool\030\005 \001(\t\"\331\003\n" +
+      "\013Destination\022\n\n\002id\030\001 \001(\t\022\020\n\010provider\030\002 \001" +
+      "(\t\022\013\n\003url\030\003 \001(\t\022\022\n\nstream_url\030\004 \001(\t\022\017\n\007f" +
+      "oreign\030\005 \001(\010\022\022\n\nkey_header\030\006 \001(\t\022\023\n\013api_" +
+      "key_env\030\007 \001(\t\0226\n\007headers\030\010 \003(\0132%.callpre" +
+      "p.v1.Destination.HeadersEntry\022:\n\toverrid" +
+      "es\030\t \003(\0132\'.callprep.v1.Destination.Overr" +
+      "idesEntry\022*\n\010defaults\030\n \003(\0132\030.callprep.v" +
+      "1.BodyDefault\022\035\n\025opening_messages_json\030\013" +
+      " \001(\t\0220\n\005model\030\014 \001(\0132!.callprep.v1.Resolv" +
+      "eModelResponse\032.\n\014HeadersEntry\022\013\n\003key\030\001 " +
+      "\001(\t\022\r\n\005value\030\002 \001(\t:\0028\001\0320\n\016OverridesEntry" +
+      "\022\013\n\003key\030\001 \001(\t\022\r\n\005value\030\002 \001(\t:\0028\001*w\n\007Verd" +
+      "ict\022\027\n\023VERDICT_UNSPECIFIED\020\000\022\020\n\014VERDICT_" +
+      "SEND\020\001\022\023\n\017VERDICT_GIVE_UP\020\002\022\025\n\021VERDICT_A" +
+      "SK_WHOLE\020\003\022\025\n\021VERDICT_NOT_READY\020\004B\'\n\013cal" +
+      "lprep.v1P\001Z\026callprep/v1;callprepv1b\006prot" +
+      "o3"
     };
     descriptor = com.google.protobuf.Descriptors.FileDescriptor
       .internalBuildGeneratedFileFrom(descriptorData,
@@ -127,7 +207,7 @@ public final class Prepare extends com.google.protobuf.GeneratedFile {
     internal_static_callprep_v1_BodyDefault_fieldAccessorTable = new
       com.google.protobuf.GeneratedMessage.FieldAccessorTable(
         internal_static_callprep_v1_BodyDefault_descriptor,
-        new java.lang.String[] { "Pointer", "ValueJson", "Unless", "OnlyWith", });
+        new java.lang.String[] { "Pointer", "ValueJson", "Unless", "OnlyWith", "Limit", "Exceeds", });
     internal_static_callprep_v1_PrepareStreamRequest_descriptor =
       getDescriptor().getMessageType(4);
     internal_static_callprep_v1_PrepareStreamRequest_fieldAccessorTable = new
@@ -146,6 +226,54 @@ public final class Prepare extends com.google.protobuf.GeneratedFile {
       com.google.protobuf.GeneratedMessage.FieldAccessorTable(
         internal_static_callprep_v1_Splice_descriptor,
         new java.lang.String[] { "Head", "Middle", "Tail", });
+    internal_static_callprep_v1_AdaptCallRequest_descriptor =
+      getDescriptor().getMessageType(7);
+    internal_static_callprep_v1_AdaptCallRequest_fieldAccessorTable = new
+      com.google.protobuf.GeneratedMessage.FieldAccessorTable(
+        internal_static_callprep_v1_AdaptCallRequest_descriptor,
+        new java.lang.String[] { "Url", "Headers", "Json", "Body", "Base", "Options", "Providers", "Shadow", "Presigned", "Memo", "Failing", "Attempts", "SdkKind", });
+    internal_static_callprep_v1_AdaptCallRequest_HeadersEntry_descriptor =
+      internal_static_callprep_v1_AdaptCallRequest_descriptor.getNestedType(0);
+    internal_static_callprep_v1_AdaptCallRequest_HeadersEntry_fieldAccessorTable = new
+      com.google.protobuf.GeneratedMessage.FieldAccessorTable(
+        internal_static_callprep_v1_AdaptCallRequest_HeadersEntry_descriptor,
+        new java.lang.String[] { "Key", "Value", });
+    internal_static_callprep_v1_FailedAttempt_descriptor =
+      getDescriptor().getMessageType(8);
+    internal_static_callprep_v1_FailedAttempt_fieldAccessorTable = new
+      com.google.protobuf.GeneratedMessage.FieldAccessorTable(
+        internal_static_callprep_v1_FailedAttempt_descriptor,
+        new java.lang.String[] { "Destination", "Status", "Error", "Unprepared", });
+    internal_static_callprep_v1_AdaptCallResponse_descriptor =
+      getDescriptor().getMessageType(9);
+    internal_static_callprep_v1_AdaptCallResponse_fieldAccessorTable = new
+      com.google.protobuf.GeneratedMessage.FieldAccessorTable(
+        internal_static_callprep_v1_AdaptCallResponse_descriptor,
+        new java.lang.String[] { "Verdict", "Url", "Destination", "Json", "Body", "Base", "Memo", "Routing", "NewRouting", "Stem", "Report", "Warnings", });
+    internal_static_callprep_v1_Routing_descriptor =
+      getDescriptor().getMessageType(10);
+    internal_static_callprep_v1_Routing_fieldAccessorTable = new
+      com.google.protobuf.GeneratedMessage.FieldAccessorTable(
+        internal_static_callprep_v1_Routing_descriptor,
+        new java.lang.String[] { "Name", "Alias", "Destinations", "ConfigRevision", "RecallTool", });
+    internal_static_callprep_v1_Destination_descriptor =
+      getDescriptor().getMessageType(11);
+    internal_static_callprep_v1_Destination_fieldAccessorTable = new
+      com.google.protobuf.GeneratedMessage.FieldAccessorTable(
+        internal_static_callprep_v1_Destination_descriptor,
+        new java.lang.String[] { "Id", "Provider", "Url", "StreamUrl", "Foreign", "KeyHeader", "ApiKeyEnv", "Headers", "Overrides", "Defaults", "OpeningMessagesJson", "Model", });
+    internal_static_callprep_v1_Destination_HeadersEntry_descriptor =
+      internal_static_callprep_v1_Destination_descriptor.getNestedType(0);
+    internal_static_callprep_v1_Destination_HeadersEntry_fieldAccessorTable = new
+      com.google.protobuf.GeneratedMessage.FieldAccessorTable(
+        internal_static_callprep_v1_Destination_HeadersEntry_descriptor,
+        new java.lang.String[] { "Key", "Value", });
+    internal_static_callprep_v1_Destination_OverridesEntry_descriptor =
+      internal_static_callprep_v1_Destination_descriptor.getNestedType(1);
+    internal_static_callprep_v1_Destination_OverridesEntry_fieldAccessorTable = new
+      com.google.protobuf.GeneratedMessage.FieldAccessorTable(
+        internal_static_callprep_v1_Destination_OverridesEntry_descriptor,
+        new java.lang.String[] { "Key", "Value", });
     descriptor.resolveAllFeaturesImmutable();
     callprep.v1.Models.getDescriptor();
     callprep.v1.Pruning.getDescriptor();

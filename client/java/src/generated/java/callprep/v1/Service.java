@@ -38,7 +38,7 @@ public final class Service extends com.google.protobuf.GeneratedFile {
       "\n\031callprep/v1/service.proto\022\013callprep.v1" +
       "\032\030callprep/v1/models.proto\032\031callprep/v1/" +
       "prepare.proto\032\031callprep/v1/pruning.proto" +
-      "2\335\004\n\017CallprepService\022V\n\rPruneMessages\022!." +
+      "2\251\005\n\017CallprepService\022V\n\rPruneMessages\022!." +
       "callprep.v1.PruneMessagesRequest\032\".callp" +
       "rep.v1.PruneMessagesResponse\022J\n\tPruneJso" +
       "n\022\035.callprep.v1.PruneJsonRequest\032\036.callp" +
@@ -49,12 +49,14 @@ public final class Service extends com.google.protobuf.GeneratedFile {
       ".callprep.v1.PrepareCallResponse\022Z\n\rPrep" +
       "areStream\022!.callprep.v1.PrepareStreamReq" +
       "uest\032\".callprep.v1.PrepareStreamResponse" +
-      "(\0010\001\022S\n\014ResolveModel\022 .callprep.v1.Resol" +
-      "veModelRequest\032!.callprep.v1.ResolveMode" +
-      "lResponse\022M\n\nListModels\022\036.callprep.v1.Li" +
-      "stModelsRequest\032\037.callprep.v1.ListModels" +
-      "ResponseB\'\n\013callprep.v1P\001Z\026callprep/v1;c" +
-      "allprepv1b\006proto3"
+      "(\0010\001\022J\n\tAdaptCall\022\035.callprep.v1.AdaptCal" +
+      "lRequest\032\036.callprep.v1.AdaptCallResponse" +
+      "\022S\n\014ResolveModel\022 .callprep.v1.ResolveMo" +
+      "delRequest\032!.callprep.v1.ResolveModelRes" +
+      "ponse\022M\n\nListModels\022\036.callprep.v1.ListMo" +
+      "delsRequest\032\037.callprep.v1.ListModelsResp" +
+      "onseB\'\n\013callprep.v1P\001Z\026callprep/v1;callp" +
+      "repv1b\006proto3"
     };
     descriptor = com.google.protobuf.Descriptors.FileDescriptor
       .internalBuildGeneratedFileFrom(descriptorData,

@@ -1,0 +1,102 @@
+"""What an adapter remembers. Each thing is of one conversation, one name or one destination."""
+
+import time
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from weakref import ReferenceType
+
+from callprep import _fork
+from callprep._adapter.rules import RULES
+from callprep._transport import Replica
+from callprep.v1.prepare_pb2 import AdaptCallResponse, Routing
+
+_ENTRY_BYTES = 1024
+
+
+class Door(NamedTuple):
+    """Where the application sends a call. One name may lead to different places from each."""
+
+    base_url: str
+    route: str  # Its pattern.
+    version: str
+
+
+@dataclass(frozen=True, eq=False)
+class Conversation:
+    """A call as the application made it, and as callprep prepared it."""
+
+    door: Door
+    stem: bytes
+    given: bytes
+    sent: bytes
+    answer: AdaptCallResponse  # Without its body.
+    replica: ReferenceType[Replica]
+
+    @property
+    def size(self) -> int:
+        bodies = len(self.stem) + len(self.given) + len(self.sent)
+        return bodies + 2 * self.answer.ByteSize() + _ENTRY_BYTES
+
+
+@dataclass
+class _Name:
+    is_alias: bool
+    routings: dict[Door, bytes] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return _ENTRY_BYTES + sum(_ENTRY_BYTES + len(each) for each in self.routings.values())
+
+
+class Names:
+    """Where each recent name leads. Aliases are the last to be forgotten."""
+
+    def __init__(self) -> None:
+        self._plain: OrderedDict[str, _Name] = OrderedDict()
+        self._aliases: OrderedDict[str, _Name] = OrderedDict()
+        self._room = RULES.name_bytes
+        self._lock = _fork.Lock()
+
+    def note(self, door: Door, routing: Routing) -> None:
+        name = routing.name
+        with self._lock:
+            known = self._aliases.pop(name, None) or self._plain.pop(name, None)
+            self._room += known.size if known else 0
+            if not known or known.is_alias != routing.alias:
+                known = _Name(routing.alias)
+            known.routings[door] = routing.SerializeToString()
+            (self._aliases if routing.alias else self._plain)[name] = known
+            self._room -= known.size
+            while self._room < 0:
+                self._room += (self._plain or self._aliases).popitem(last=False)[1].size
+
+    def recall(self, door: Door, name: str) -> tuple[Routing | None, bool | None]:
+        """Where the name leads from this door, and whether it is an alias. None: not known."""
+        with self._lock:
+            known = self._aliases.get(name) or self._plain.get(name)
+        routing = known and known.routings.get(door)
+        return Routing.FromString(routing) if routing else None, known.is_alias if known else None
+
+
+class Health:
+    """The destinations whose latest calls have failed."""
+
+    def __init__(self) -> None:
+        self._failures: dict[str, tuple[int, float]] = {}  # How many in a row, and the last's time.
+        self._lock = _fork.Lock()
+
+    def note(self, destination: str, failed: bool) -> None:
+        with self._lock:
+            count, _ = self._failures.pop(destination, (0, 0))
+            if failed:
+                self._failures[destination] = count + 1, time.monotonic()
+
+    def failing(self) -> list[str]:
+        since = time.monotonic() - RULES.failing_seconds
+        with self._lock:
+            return [
+                destination
+                for destination, (count, last) in self._failures.items()
+                if count >= RULES.failures_in_a_row and last > since
+            ]

@@ -1,0 +1,259 @@
+"""Answer one `AdaptCall`: read the request, route its name, choose an attempt and make its body.
+
+An answer depends only on the request and the registry. What is held only saves time.
+"""
+
+from functools import lru_cache
+
+from callprep._adapter import rules
+from callprep._adapter.splices import difference
+from callprep.models import KIND_NAMES
+from callprep.options import FORMATS
+from callprep.v1 import prepare_pb2 as pb
+from callprep.v1.pruning_pb2 import PruneOptions
+from callprep_server import limits
+from callprep_server.errors import Refusal, invalid
+from callprep_server.formats import jsontext
+from callprep_server.formats.document import Document, format_for
+from callprep_server.formats.settings import APIS
+from callprep_server.registry.wording import quoted
+from callprep_server.service import prepare_marks, wire
+from callprep_server.service.adapting import attempts, batches, bodies, model_calls, routings, sites
+from callprep_server.service.adapting.attempts import Next
+from callprep_server.service.adapting.memos import Memo
+from callprep_server.service.adapting.model_calls import Made
+from callprep_server.service.adapting.routings import Caller, Routed
+from callprep_server.service.adapting.sessions import Session, Sessions, stem_of
+from callprep_server.service.answer import Answer
+from callprep_server.service.history import common_length
+from callprep_server.service.prepare_marks import Marks
+from callprep_server.service.prepare_recipe import Call
+from callprep_server.service.prepare_stream import checked_splice
+from callprep_server.service.revision import Revision
+
+_MOST_ATTEMPTS = 256
+_LONGEST_NAME = 1024
+_SMALL_BYTES = 16 * 1024
+# Work is scheduled by a request's size, so a small splice must not start a long history anew.
+_QUICK_BYTES = 64 * 1024
+_ASK_WHOLE = Answer(pb.AdaptCallResponse(verdict=pb.VERDICT_ASK_WHOLE).SerializeToString())
+_GIVE_UP = Answer(pb.AdaptCallResponse(verdict=pb.VERDICT_GIVE_UP).SerializeToString())
+_SIGNED = (
+    "a request that is already signed for AWS cannot be prepared; give the SDK a Bedrock API "
+    "key, or call through boto3"
+)
+
+
+class Adapting:
+    """The calls of all adapters. Threads may share it."""
+
+    def __init__(self, capacity_bytes: int) -> None:
+        self.sessions = Sessions(capacity_bytes)
+        self.small_new_routing = lru_cache(256)(routings.for_new_conversation)
+        self._revision: Revision | None = None
+
+    def answer(self, revision: Revision, request: bytes, in_haste: bool = False) -> Answer:
+        asked = wire.parse(pb.AdaptCallRequest, request)
+        limits.check("attempts", len(asked.attempts), _MOST_ATTEMPTS)
+        if asked.json and asked.HasField("body"):
+            raise invalid("body", "takes the place of json; give only one of them")
+        if bool(asked.url) == bool(asked.sdk_kind):
+            raise invalid("url", "is required, unless sdkKind takes its place")
+        if revision is not self._revision:
+            self._revision = revision
+            self.small_new_routing.cache_clear()
+        session = self.sessions.by_base.get(asked.base)
+        if asked.base and not session:
+            return _ASK_WHOLE
+        text = asked.json.encode() or checked_splice(
+            session.document.text if session else b"", asked.body
+        )
+        return _Exchange(self, revision, asked, text, session).answer(in_haste)
+
+
+class _Exchange:
+    def __init__(
+        self,
+        adapting: Adapting,
+        revision: Revision,
+        asked: pb.AdaptCallRequest,
+        text: bytes,
+        session: Session | None,
+    ) -> None:
+        self._adapting, self._revision, self._asked = adapting, revision, asked
+        self._text, self._session = text, session
+        self._sent_before = session.sent if session else b""
+        version = asked.headers.get(rules.RULES.version_header, "")
+        self._site = sites.site_of(asked.url, version) if asked.url else None
+        self._response = pb.AdaptCallResponse()
+
+    def answer(self, in_haste: bool) -> Answer:
+        route = self._site.route if self._site else None
+        kind = route.kind if route else KIND_NAMES.get(self._asked.sdk_kind, "")
+        if not (route or kind):
+            raise invalid("sdkKind", f"{self._asked.sdk_kind} is not a ModelKind")
+        # Bedrock's InvokeModel takes each maker's own body, of which only Claude's is known.
+        if route and route.via == "bedrock" and b'"anthropic_version"' not in self._text:
+            return self._resolve("language")
+        if kind and (route or kind != "language"):
+            return self._resolve(kind)
+        return self._model_call(route.api if route else "ai-sdk", in_haste)
+
+    def _caller(self, own_name: str) -> Caller:
+        site, asked = self._site, self._asked
+        name = asked.options.model or (site.model if site else "") or own_name
+        limits.check("characters in a model's name", len(name), _LONGEST_NAME)
+        return Caller(self._revision.registry, site, frozenset(asked.providers), name)
+
+    def _resolve(self, kind: str) -> Answer:
+        text, options = self._text, self._asked.options
+        fields = bodies.fields_of(text)
+        if self._site and kind != "language":
+            options.ClearField("model")  # That names the model of the adapter's model calls.
+        caller = self._caller(bodies.name_in(fields))
+        if kind == "batch":
+            routing = pb.Routing(destinations=[sites.as_it_is(self._site, "")])
+            text, fields = batches.resolved(caller, text, fields), {}
+        else:
+            routing = routings.for_name(caller, kind, options)
+        if not (step := attempts.decide(self._asked, routing, text, "", is_model_call=False)):
+            return _GIVE_UP
+        self._response.routing.CopyFrom(routing)
+        self._response.new_routing.CopyFrom(routing)
+        body = bodies.resolved(text, fields, routing.destinations[step.destination])
+        return Answer(self._send(step, body, is_streamed=False))
+
+    def _model_call(self, api: str, in_haste: bool) -> Answer:
+        asked, sessions, response = self._asked, self._adapting.sessions, self._response
+        if not self._session:
+            self._session = sessions.find(self._text[rules.history_start(api, self._text) :])
+        document, call, marks = self._read(api)
+        fields = jsontext.decode(call.rest, jsontext.OBJECT)
+        routed_for = self._caller(bodies.name_in(fields)), call, marks.routing_key
+        routed, new_routing = self._route(*routed_for)
+        response.routing.CopyFrom(routed.routing)
+        response.new_routing.CopyFrom(new_routing)
+        if in_haste:
+            response.verdict = pb.VERDICT_NOT_READY
+            return Answer(response.SerializeToString())
+        memo = Memo.read(asked.memo)
+        if not (step := attempts.decide(asked, routed.routing, self._text, memo.holder, True)):
+            return _GIVE_UP
+        is_streamed = bytes(fields.get("stream", b"")) == b"true"
+        if asked.presigned:
+            return Answer(self._send(step, self._text, is_streamed))
+
+        made = self._make(routed, step, memo, call, document, marks)
+        if isinstance(made, Answer):
+            return made
+        prepared = made.prepared
+        history = prepared.history if prepared else None
+        body = model_calls.for_host(made, call, routed.routing.destinations[step.destination])
+        stem = stem_of(document, marks)
+        session = Session(stem, document, body, marks, routed_for, routed, new_routing, history)
+        if prepared:
+            response.report.ParseFromString(prepared.response().report)
+        response.base, response.memo, response.stem = session.base, memo.encoded(), len(stem)
+        payload = self._send(step, body, is_streamed)
+        answer = history.answer(payload) if history else Answer(payload)
+        if stem:
+            sessions.put(session)
+        if step.only_if_changed and not self._is_changed(step, made):
+            return _GIVE_UP
+        return answer._replace(tokens_saved=0, tokens_invalidated=0) if asked.shadow else answer
+
+    def _read(self, api: str) -> tuple[Document, Call, Marks]:
+        site, session, asked = self._site, self._session, self._asked
+        format = format_for(FORMATS[api], "url")
+        document = Document(format, self._text, session.document if session else None)
+        if not document.rest:
+            raise invalid("json", "must be a whole request body, not only its list of messages")
+        limits.check("messages", len(document.messages), limits.MAX_MESSAGES)
+        options = PruneOptions(model=site.model if site else "")
+        options.MergeFrom(asked.options)
+        call = Call(format, options.SerializeToString(), document.rest, 0, whole=asked.shadow)
+        if site:
+            speaks = "bedrock-converse" if site.route.via == "bedrock" else ""
+            call = call._replace(version=site.version, speaks=speaks)
+        known, same = Marks(), 0
+        if session and session.document.format is format:
+            known, same = session.marks, common_length(session.document.messages, document.messages)
+        needs_system = api in APIS and APIS[api].instructions_in_history
+        return document, call, prepare_marks.find(document.messages, known, same, needs_system)
+
+    def _route(self, caller: Caller, call: Call, key: str) -> tuple[Routed, pb.Routing]:
+        session = self._session
+        if session and session.routed_for == (caller, call, key):
+            return session.routed, session.new_routing
+        routed = routings.for_model_call(caller, call, key)
+        is_small = len(call.options) + sum(map(len, caller.providers)) <= _SMALL_BYTES
+        new = self._adapting.small_new_routing if is_small else routings.for_new_conversation
+        return routed, new(caller, call._replace(rest=b""))
+
+    def _make(
+        self, routed: Routed, step: Next, memo: Memo, call: Call, document: Document, marks: Marks
+    ) -> Made | Answer:
+        """Prepare the body for the step's destination, and note in `memo` what that teaches."""
+        revision, destinations, texts = (
+            self._revision,
+            routed.routing.destinations,
+            document.messages,
+        )
+        destination = destinations[step.destination]
+        if step.drops_reasoning:
+            memo.origins = [(0, "")]
+        memo.note_origin(destination.provider, destinations[0].provider, len(texts))
+        if call.format.name == "openai-responses":
+            document = memo.without_foreign_reasoning(document, destination.provider)
+        scope = f"{revision.registry.revision} {destination.url} {marks.routing_key}"
+        usual = call._replace(target=routed.targets[step.destination])
+        call = model_calls.with_budget(usual, memo.budget(destination.id, scope, texts))
+
+        last = self._session.history if self._session else None
+        is_reusable = last and last.revision is revision and last.call == call and not step.share
+        if self._asked.base and len(self._text) > _QUICK_BYTES and not is_reusable:
+            return _ASK_WHOLE
+        is_mine = self._session is not None and self._adapting.sessions.take(self._session)
+        if self._asked.base and not is_mine:
+            return _ASK_WHOLE
+        last = last if is_mine and is_reusable else None
+        if self._asked.shadow:
+            return model_calls.in_shadow(revision, call, document, marks, last)
+        try:
+            prepared = model_calls.fitted(revision, call, document, step.share, last)
+        except Refusal as refusal:
+            if refusal.reason != "BUDGET_TOO_SMALL" or call == usual:
+                raise
+            del memo.budgets[destination.id]  # What was learnt must not fail a later call.
+            prepared = model_calls.fitted(revision, usual, document, step.share, None)
+        if prepared.tightened:
+            memo.learn(destination.id, scope, texts, prepared.report.budget)
+        return Made(prepared.body(document), prepared)
+
+    @staticmethod
+    def _is_changed(step: Next, made: Made) -> bool:
+        if not (prepared := made.prepared):
+            return False
+        return (
+            prepared.tightened if step.share else prepared.report.HasField("first_changed_message")
+        )
+
+    def _send(self, step: Next, body: bytes, is_streamed: bool) -> bytes:
+        asked, response = self._asked, self._response
+        destination = response.routing.destinations[step.destination]
+        is_streamed = is_streamed or bool(rules.STREAMED_PATH.search(asked.url))
+        response.verdict, response.destination = pb.VERDICT_SEND, step.destination
+        response.url = destination.stream_url if is_streamed else destination.url
+        response.warnings.extend([step.warning] if step.warning else [])
+        if asked.presigned:
+            if response.routing.alias:
+                name = quoted(response.routing.name)
+                raise invalid("model", f"{name} is an alias, but {_SIGNED}")
+            body, response.url = self._text, asked.url
+            destination.ClearField("headers")
+            response.warnings.append(_SIGNED)
+        if asked.json:
+            response.json = body.decode()
+        else:
+            response.body.CopyFrom(difference(self._sent_before, body))
+        return response.SerializeToString()
