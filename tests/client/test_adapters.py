@@ -287,8 +287,8 @@ def test_a_stream_is_held_back_only_until_its_first_content():
         raise AssertionError("read ahead")
 
     headers = {"content-type": "text/event-stream"}
-    answer = httpx2.Response(200, headers=headers, content=chunks())
-    http = Client.embedded().http_client(transport=httpx2.MockTransport(lambda _: answer))
+    stream = httpx2.Response(200, headers=headers, content=chunks())
+    http = Client.embedded().http_client(transport=httpx2.MockTransport(lambda _: stream))
     body = {"model": "gpt-4o", "messages": run(1), "stream": True}
     with http, http.stream("POST", f"http://127.0.0.1{CHAT}", json=body) as answer:
         assert next(answer.iter_raw()) == opening + content

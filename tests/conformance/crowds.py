@@ -29,7 +29,7 @@ class Crowd(contextlib.ExitStack):
         runner.ask({"op": "adapter", "options": {"maxInputTokens": BUDGET}})
 
     def round(self):
-        """Take a step of each run. Yield the runner's answer, and whether the history went whole."""
+        """Take a step of each run. Yield each answer, and whether its history went whole."""
         self._steps += 1
         for run in range(self._runs):
             page = f"of {self._name} {run}: " + "a row of data\n" * 100

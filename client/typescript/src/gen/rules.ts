@@ -38,7 +38,7 @@ export const RULES = {
   "failoverStatus": "^(?:0|200|408|424|429|5\\d\\d)$",
   "failuresInARow": 3,
   "failingSeconds": 30,
-  "hostState": "\"(?:previous_response_id|cachedContent|cached_content|itemId)\"\\s*:\\s*\"|\"conversation\"\\s*:\\s*(?:\\{\\s*\"id\"\\s*:\\s*)?\"conv_|\"id\"\\s*:\\s*\"pmpt_|\"type\"\\s*:\\s*\"compaction\"\\s*,\\s*\"(?:id|encrypted_content)\"|\"type\"\\s*:\\s*\"item_reference\"|\"file_id\"\\s*:\\s*\"file[-_]|\"container\"\\s*:\\s*\"(?:container|cntr)_|\"vector_store_ids\"\\s*:\\s*\\[|\"file_?[uU]ri\"\\s*:\\s*\"https://generativelanguage",
+  "hostState": "\"(?:previous_response_id|cachedContent|cached_content)\"\\s*:\\s*\"|\"itemId\"\\s*:\\s*\"(?:rs|msg|fc|ctc|ws|fs|ci|ig|mcp)_|\"conversation\"\\s*:\\s*(?:\\{\\s*\"id\"\\s*:\\s*)?\"conv_|\"id\"\\s*:\\s*\"pmpt_|\"type\"\\s*:\\s*\"compaction\"\\s*,\\s*\"(?:id|encrypted_content)\"|\"type\"\\s*:\\s*\"item_reference\"|\"file_id\"\\s*:\\s*\"file[-_]|\"container\"\\s*:\\s*\"(?:container|cntr)_|\"vector_store_ids\"\\s*:\\s*\\[|\"file_?[uU]ri\"\\s*:\\s*\"https://generativelanguage",
   "hostReasoning": "\"encrypted_content\"\\s*:\\s*\"|\"id\"\\s*:\\s*\"rs_",
   "cacheMarkers": ["cache_control", "cacheControl", "cachePoint", "prompt_cache_breakpoint"],
   "maxCacheMarkers": 4,

@@ -34,7 +34,14 @@ class Site(NamedTuple):
     base_url: str
     action: str  # The rest of the path, with `{}` for a model.
     model: str  # Empty: it is in the body.
+    spelled: str  # That name, as it stands in the path.
     version: str
+
+    def with_model(self, model_id: str) -> str:
+        """The rest of the path for a model. The application's own spelling of it stays."""
+        return self.action.replace(
+            "{}", self.spelled if model_id == self.model else _in_path(model_id)
+        )
 
 
 class Candidate(NamedTuple):
@@ -59,15 +66,18 @@ def site_of(url: str, version: str) -> Site:
     route, at = found
     path, start = parts.path, at.start() + len(route.base)
     action = f"{path[start : at.start(1)]}{{}}{path[at.end(1) :]}" if at.lastindex else path[start:]
-    model = unquote(at[1]) if at.lastindex else ""
-    return Site(route, f"{parts.scheme}://{parts.netloc}{path[:start]}", action, model, version)
+    base_url, spelled = (
+        f"{parts.scheme}://{parts.netloc}{path[:start]}",
+        at[1] if at.lastindex else "",
+    )
+    return Site(route, base_url, action, unquote(spelled), spelled, version)
 
 
 def as_it_is(site: Site | None, name: str) -> Destination:
     """The application's own host, for a name that nothing describes."""
     destination = Destination(id=name)
     if site:
-        _set_urls(destination, site.base_url + site.action.replace("{}", _in_path(name)))
+        _set_urls(destination, site.base_url + site.with_model(name))
         if name and not site.model:
             destination.overrides["model"] = _json(name)
     return destination
@@ -130,7 +140,7 @@ def _at_home(site: Site, name: str, candidate: Candidate, usual: str) -> Destina
         base = base[: found.start(1)] + _in_path(model_id) + base[found.end(1) :]
     if not site.model:
         destination.overrides["model"] = _json(model_id)
-    _set_urls(destination, base + site.action.replace("{}", _in_path(model_id)))
+    _set_urls(destination, base + site.with_model(model_id))
     return destination
 
 
