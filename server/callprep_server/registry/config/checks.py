@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from callprep_server.registry.config import credentials
 from callprep_server.registry.config.shapes import Problems, Wrong
+from callprep_server.registry.routes import Route
 from callprep_server.registry.wording import Where, quoted
 
 _FAMILY = re.compile(r"([a-z]+)(?:-?[a-z]?\d[\w.-]*)?")
@@ -25,6 +26,12 @@ def check_split(alias: dict[str, Any], path: Where, problems: Problems) -> None:
             seen.add(model_id)
     if all(target and target.get("weight") == 0 for target in split):
         problems.append(((*path, "split"), "needs a target with a weight above 0"))
+
+
+def is_same_model(first: Route, second: Route) -> bool:
+    """Whether two routes lead to one model, at whichever hosts. Only then are its vectors alike."""
+    names = (str(each.details.get("catalogId") or each.model_id) for each in (first, second))
+    return len({name.rpartition("/")[2] for name in names}) == 1
 
 
 def check_label(text: str) -> None:

@@ -11,6 +11,7 @@ from callprep_server.errors import Refusal, invalid
 from callprep_server.formats import jsontext
 from callprep_server.formats.document import format_for
 from callprep_server.registry import Registry
+from callprep_server.registry.config.checks import is_same_model
 from callprep_server.registry.routes import Resolution
 from callprep_server.registry.wording import quoted
 from callprep_server.service import models
@@ -88,7 +89,7 @@ def for_name(caller: Caller, kind: str, options: pb.PruneOptions) -> Routing:
     else:
         found = _resolved(caller, kind, options.routing_key)
     if kind == "embedding":  # Another model's vectors mean something else.
-        found = [each for each in found if _model_of(each) == _model_of(found[0])]
+        found = [each for each in found if is_same_model(each.route, found[0].route)]
     candidates = [_candidate(registry, each, kind, api) for each in found]
     return _routed(caller, candidates, format.provider).routing
 
@@ -106,11 +107,6 @@ def _resolved(caller: Caller, kind: str, key: str) -> list[Resolution]:
         if caller.site and provider and not provider.is_configured:
             return []
         raise
-
-
-def _model_of(resolution: Resolution) -> str:
-    route = resolution.route
-    return str(route.details.get("catalogId") or route.model_id).rpartition("/")[2]
 
 
 def _candidate(registry: Registry, resolution: Resolution, kind: str, api: str) -> Candidate:
