@@ -47,7 +47,7 @@ def config(main, budget):
         "openai": {"baseUrl": "$HOME/a/v1"},
         "groq": {"baseUrl": "$HOME/b/v1"},
         "private": {"api": "openai-chat", "baseUrl": "$AWAY/v1"},
-        "barred": {"api": "openai-chat", "baseUrl": "$AWAY/barred"},
+        "barred": {"api": "openai-chat", "baseUrl": "$HOME/barred"},
         "team": {
             "languageModels": {name: each | {"prune": prune} for name, each in aliases.items()}
         },
