@@ -243,3 +243,11 @@ def test_a_target_that_may_not_suit_the_first_ones_calls_gets_a_warning(failover
     found = registry_of(with_aliases(a=alias) | {"models": {"azure:blind": blind}}).warnings
     assert "a.failover[0]" in found[0]
     assert warning in found[0]
+
+
+def test_an_embeddings_failover_to_another_model_is_warned_of():
+    failover = ["openai:text-embedding-3-small", "azure:text-embedding-3-large"]
+    alias = {"model": "openai:text-embedding-3-large", "failover": failover}
+    warnings = registry_of({"providers": {"my": {"embeddingModels": {"a": alias}}}}).warnings
+    (warning,) = (each for each in warnings if "vectors" in each)
+    assert "failover[0] is never tried" in warning

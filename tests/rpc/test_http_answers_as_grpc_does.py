@@ -37,6 +37,7 @@ REQUESTS = {
     "PruneMessages": {"messages": [{"role": "ROLE_USER", "text": "Hello"}]},
     "PruneJson": {"json": BODY, "format": "FORMAT_OPENAI_CHAT"},
     "PrepareCall": {"json": BODY, "format": "FORMAT_OPENAI_CHAT"},
+    "AdaptCall": {"json": '{"model":"openai:tts-1"}', "url": "https://a.test/v1/audio/speech"},
     "ResolveModel": {"id": "openai:gpt-5-mini"},
     "ListModels": {"page_size": 3},
 }

@@ -1872,8 +1872,14 @@ type Report struct {
 	Guesses []*Guess `protobuf:"bytes,17,rep,name=guesses,proto3" json:"guesses,omitempty"`
 	// Tokens that the model's last call had cached and that a cut since then has made it read anew.
 	TokensInvalidated uint32 `protobuf:"varint,18,opt,name=tokens_invalidated,json=tokensInvalidated,proto3" json:"tokens_invalidated,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// From an adapter: the routing key, or else a digest of the first user message.
+	Conversation string `protobuf:"bytes,19,opt,name=conversation,proto3" json:"conversation,omitempty"`
+	// From an adapter: the name that the application asked for, if that is callprep's and not a provider's.
+	Alias string `protobuf:"bytes,20,opt,name=alias,proto3" json:"alias,omitempty"`
+	// From an adapter: which model `model` is. 0 is the chosen one, and 1 its first failover model.
+	Target        uint32 `protobuf:"varint,21,opt,name=target,proto3" json:"target,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
@@ -2028,6 +2034,27 @@ func (x *Report) GetGuesses() []*Guess {
 func (x *Report) GetTokensInvalidated() uint32 {
 	if x != nil {
 		return x.TokensInvalidated
+	}
+	return 0
+}
+
+func (x *Report) GetConversation() string {
+	if x != nil {
+		return x.Conversation
+	}
+	return ""
+}
+
+func (x *Report) GetAlias() string {
+	if x != nil {
+		return x.Alias
+	}
+	return ""
+}
+
+func (x *Report) GetTarget() uint32 {
+	if x != nil {
+		return x.Target
 	}
 	return 0
 }
@@ -2517,7 +2544,7 @@ const file_callprep_v1_pruning_proto_rawDesc = "" +
 	"\aRewrite\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x125\n" +
 	"\bmessages\x18\x02 \x03(\v2\x19.callprep.v1.ModelMessageR\bmessages\x12\x14\n" +
-	"\x05patch\x18\x03 \x01(\tR\x05patch\"\xa6\x06\n" +
+	"\x05patch\x18\x03 \x01(\tR\x05patch\"\xf8\x06\n" +
 	"\x06Report\x12'\n" +
 	"\x05edits\x18\x01 \x03(\v2\x11.callprep.v1.EditR\x05edits\x12%\n" +
 	"\x04kept\x18\x02 \x03(\v2\x11.callprep.v1.KeptR\x04kept\x127\n" +
@@ -2538,7 +2565,10 @@ const file_callprep_v1_pruning_proto_rawDesc = "" +
 	"\x05usage\x18\x0f \x03(\v2\x12.callprep.v1.UsageR\x05usage\x120\n" +
 	"\bproblems\x18\x10 \x03(\v2\x14.callprep.v1.ProblemR\bproblems\x12,\n" +
 	"\aguesses\x18\x11 \x03(\v2\x12.callprep.v1.GuessR\aguesses\x12-\n" +
-	"\x12tokens_invalidated\x18\x12 \x01(\rR\x11tokensInvalidatedB\x18\n" +
+	"\x12tokens_invalidated\x18\x12 \x01(\rR\x11tokensInvalidated\x12\"\n" +
+	"\fconversation\x18\x13 \x01(\tR\fconversation\x12\x14\n" +
+	"\x05alias\x18\x14 \x01(\tR\x05alias\x12\x16\n" +
+	"\x06target\x18\x15 \x01(\rR\x06targetB\x18\n" +
 	"\x16_first_changed_messageB\x10\n" +
 	"\x0e_tokens_beforeB\x0f\n" +
 	"\r_tokens_afterB\t\n" +

@@ -63,6 +63,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for flag, default, meaning in (
         ("--in-flight-mib", 128, "shed large requests while this much is being worked on"),
         ("--streams-mib", 128, "close the longest idle streams when all have received this much"),
+        ("--conversations-mib", 512, "forget adapters' oldest conversations past this much"),
         ("--memory-mib", 1024, "shed requests still arriving while the process holds this much"),
     ):
         meaning += " (default: %(default)s)"
@@ -113,6 +114,7 @@ def run(args: argparse.Namespace) -> int:
         cache_bytes=None if args.cache_mib is None else args.cache_mib * MIB,
         in_flight_bytes=args.in_flight_mib * MIB,
         stream_bytes=args.streams_mib * MIB,
+        conversation_bytes=args.conversations_mib * MIB,
         memory_bytes=args.memory_mib * MIB,
         stream_idle=args.stream_idle,
         connection_age=args.connection_age,

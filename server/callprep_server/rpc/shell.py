@@ -13,7 +13,7 @@ import grpc
 from callprep_server.errors import Refusal
 from callprep_server.rpc.arrivals import Arrivals
 from callprep_server.rpc.credentials import Tokens
-from callprep_server.rpc.servicer import Method, Outcome, attempt
+from callprep_server.rpc.servicer import Lasting, Method, Outcome, attempt
 from callprep_server.rpc.statuses import Call, GrpcCall, end, fail
 from callprep_server.rpc.streams import Lease, Session, Streams
 from callprep_server.runtime.scheduling import Scheduler
@@ -56,7 +56,10 @@ class Shell:
                 admit(call)
                 if not isinstance(request := await read(call), bytes):
                     raise Refusal("MALFORMED", "the call has no request", field="request")
-                outcome = await run(method, request, call, len(request))
+                if isinstance(method, Lasting):
+                    outcome = await method.answer(run, request, call)
+                else:
+                    outcome = await run(method, request, call, len(request))
             except Refusal as refusal:
                 outcome = fail(call, refusal)
             finally:

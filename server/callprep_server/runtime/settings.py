@@ -71,6 +71,7 @@ class Settings:
     cache_bytes: int | None
     in_flight_bytes: int
     stream_bytes: int
+    conversation_bytes: int
     memory_bytes: int
     stream_idle: float
     connection_age: float

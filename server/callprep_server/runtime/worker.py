@@ -54,7 +54,7 @@ _log = logging.getLogger(__name__)
 def work(settings: Settings, files: Files, row: Row, ready: Callable[[], None]) -> None:
     """Serve until told to stop. `ready` is called once calls are being answered."""
     cache_bytes = DEFAULT_CACHE_BYTES if settings.cache_bytes is None else settings.cache_bytes
-    service = Service(files.config.current, cache_bytes)
+    service = Service(files.config.current, cache_bytes, settings.conversation_bytes)
     service.warm_up()
     files.poll()
     gc.freeze()  # What is loaded by now stays, so collections need not go over it.

@@ -175,6 +175,18 @@ cases:
       - {<<: *chat, body: {model: gpt-4o, messages: [*hi]}, expect: {status: 400}, says: BUDGET_TOO_SMALL}
       - {<<: *chat, body: {model: "team:gtp", messages: [*hi]}, expect: {status: 400}, says: NO_SUCH_MODEL}
 
+  - name: reports
+    why: A report says which conversation, alias and target it is for.
+    steps:
+      - *config
+      - {<<: *allowed, options: {routingKey: ada}}
+      - <<: *spared
+        cues: [429]
+        expect:
+          reports:
+            - {conversation: ada, alias: "team:plain", model: "openai:gpt-4o", target: (absent)}
+            - {conversation: ada, alias: "team:plain", model: "away:big", target: 1}
+
   - name: split-between-apis
     why: A split that loses a target to another API says so.
     steps:

@@ -1066,6 +1066,9 @@ class Report(google.protobuf.message.Message):
     PROBLEMS_FIELD_NUMBER: builtins.int
     GUESSES_FIELD_NUMBER: builtins.int
     TOKENS_INVALIDATED_FIELD_NUMBER: builtins.int
+    CONVERSATION_FIELD_NUMBER: builtins.int
+    ALIAS_FIELD_NUMBER: builtins.int
+    TARGET_FIELD_NUMBER: builtins.int
     first_changed_message: builtins.int
     """The first message with an edit: a prompt cache of the unpruned history holds up to here.
     Unset: nothing changed.
@@ -1094,6 +1097,12 @@ class Report(google.protobuf.message.Message):
     """The revision of the config that `model` was resolved in."""
     tokens_invalidated: builtins.int
     """Tokens that the model's last call had cached and that a cut since then has made it read anew."""
+    conversation: builtins.str
+    """From an adapter: the routing key, or else a digest of the first user message."""
+    alias: builtins.str
+    """From an adapter: the name that the application asked for, if that is callprep's and not a provider's."""
+    target: builtins.int
+    """From an adapter: which model `model` is. 0 is the chosen one, and 1 its first failover model."""
     @property
     def edits(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Edit]:
         """Every edit, in the history's order."""
@@ -1135,9 +1144,12 @@ class Report(google.protobuf.message.Message):
         problems: collections.abc.Iterable[global___Problem] | None = ...,
         guesses: collections.abc.Iterable[global___Guess] | None = ...,
         tokens_invalidated: builtins.int = ...,
+        conversation: builtins.str = ...,
+        alias: builtins.str = ...,
+        target: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_budget", b"_budget", "_first_changed_message", b"_first_changed_message", "_tokens_after", b"_tokens_after", "_tokens_before", b"_tokens_before", "_window", b"_window", "budget", b"budget", "first_changed_message", b"first_changed_message", "tokens_after", b"tokens_after", "tokens_before", b"tokens_before", "window", b"window"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_budget", b"_budget", "_first_changed_message", b"_first_changed_message", "_tokens_after", b"_tokens_after", "_tokens_before", b"_tokens_before", "_window", b"_window", "accuracy", b"accuracy", "budget", b"budget", "config_revision", b"config_revision", "edits", b"edits", "first_changed_message", b"first_changed_message", "guesses", b"guesses", "kept", b"kept", "messages_after", b"messages_after", "messages_before", b"messages_before", "model", b"model", "over_window", b"over_window", "problems", b"problems", "profile", b"profile", "tokens_after", b"tokens_after", "tokens_before", b"tokens_before", "tokens_invalidated", b"tokens_invalidated", "usage", b"usage", "window", b"window"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_budget", b"_budget", "_first_changed_message", b"_first_changed_message", "_tokens_after", b"_tokens_after", "_tokens_before", b"_tokens_before", "_window", b"_window", "accuracy", b"accuracy", "alias", b"alias", "budget", b"budget", "config_revision", b"config_revision", "conversation", b"conversation", "edits", b"edits", "first_changed_message", b"first_changed_message", "guesses", b"guesses", "kept", b"kept", "messages_after", b"messages_after", "messages_before", b"messages_before", "model", b"model", "over_window", b"over_window", "problems", b"problems", "profile", b"profile", "target", b"target", "tokens_after", b"tokens_after", "tokens_before", b"tokens_before", "tokens_invalidated", b"tokens_invalidated", "usage", b"usage", "window", b"window"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_budget", b"_budget"]) -> typing.Literal["budget"] | None: ...
     @typing.overload

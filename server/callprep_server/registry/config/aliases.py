@@ -7,6 +7,7 @@ stands, and not again for whatever leads to it.
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
+from callprep_server.registry.config.checks import is_same_model
 from callprep_server.registry.config.shapes import MAX_SUGGESTIONS, Problems
 from callprep_server.registry.registry import Registry
 from callprep_server.registry.routes import Link, Links, Route
@@ -133,6 +134,8 @@ class AliasLinker:
         name, doubts = quoted(first.id), []
         if route.id == first.id and pointer.is_failover and "split" not in alias.entry:
             doubts.append(f"is never tried, since it leads to {name} again")
+        if alias.kind == "embedding" and pointer.is_failover and not is_same_model(route, first):
+            doubts.append(f"is never tried, since its vectors are not those of {name}")
         api, expected_api = (each.serving.api or "an API of its own" for each in (route, first))
         if api != expected_api:
             doubts.append(f"speaks {api}, but {name} speaks {expected_api}")

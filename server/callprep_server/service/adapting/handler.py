@@ -153,6 +153,9 @@ class _Exchange:
         session = Session(stem, document, body, marks, routed_for, routed, new_routing, history)
         if prepared:
             response.report.ParseFromString(prepared.response().report)
+            response.report.conversation = asked.options.routing_key or marks.routing_key
+            response.report.alias = routed.routing.name if routed.routing.alias else ""
+            response.report.target = routed.targets[step.destination]
         response.base, response.memo, response.stem = session.base, memo.encoded(), len(stem)
         payload = self._send(step, body, is_streamed)
         answer = history.answer(payload) if history else Answer(payload)

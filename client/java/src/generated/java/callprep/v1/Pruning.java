@@ -196,7 +196,7 @@ public final class Pruning extends com.google.protobuf.GeneratedFile {
       "d\030\001 \003(\r\022\020\n\010restored\030\002 \003(\r\022\'\n\trewritten\030\003" +
       " \003(\0132\024.callprep.v1.Rewrite\"T\n\007Rewrite\022\r\n" +
       "\005index\030\001 \001(\r\022+\n\010messages\030\002 \003(\0132\031.callpre" +
-      "p.v1.ModelMessage\022\r\n\005patch\030\003 \001(\t\"\327\004\n\006Rep" +
+      "p.v1.ModelMessage\022\r\n\005patch\030\003 \001(\t\"\214\005\n\006Rep" +
       "ort\022 \n\005edits\030\001 \003(\0132\021.callprep.v1.Edit\022\037\n" +
       "\004kept\030\002 \003(\0132\021.callprep.v1.Kept\022\"\n\025first_" +
       "changed_message\030\003 \001(\rH\000\210\001\001\022\027\n\017messages_b" +
@@ -209,88 +209,89 @@ public final class Pruning extends com.google.protobuf.GeneratedFile {
       "ision\030\016 \001(\t\022!\n\005usage\030\017 \003(\0132\022.callprep.v1" +
       ".Usage\022&\n\010problems\030\020 \003(\0132\024.callprep.v1.P" +
       "roblem\022#\n\007guesses\030\021 \003(\0132\022.callprep.v1.Gu" +
-      "ess\022\032\n\022tokens_invalidated\030\022 \001(\rB\030\n\026_firs" +
-      "t_changed_messageB\020\n\016_tokens_beforeB\017\n\r_" +
-      "tokens_afterB\t\n\007_budgetB\t\n\007_window\"t\n\007Pr" +
-      "oblem\022&\n\004kind\030\001 \001(\0162\030.callprep.v1.Proble" +
-      "mKind\022\032\n\rmessage_index\030\002 \001(\rH\000\210\001\001\022\023\n\013des" +
-      "cription\030\003 \001(\tB\020\n\016_message_index\"\227\001\n\005Gue" +
-      "ss\022\032\n\rmessage_index\030\001 \001(\rH\000\210\001\001\022\027\n\npart_i" +
-      "ndex\030\002 \001(\rH\001\210\001\001\022(\n\006reason\030\003 \001(\0162\030.callpr" +
-      "ep.v1.GuessReason\022\016\n\006tokens\030\004 \001(\rB\020\n\016_me" +
-      "ssage_indexB\r\n\013_part_index\"\310\001\n\004Edit\022\025\n\rm" +
-      "essage_index\030\001 \001(\r\022\027\n\npart_index\030\002 \001(\rH\000" +
-      "\210\001\001\022#\n\006action\030\003 \001(\0162\023.callprep.v1.Action" +
-      "\022!\n\005cause\030\004 \001(\0162\022.callprep.v1.Cause\022&\n\004k" +
-      "ind\030\005 \001(\0162\030.callprep.v1.ContentKind\022\021\n\tt" +
-      "ool_name\030\006 \001(\tB\r\n\013_part_index\"\225\001\n\004Kept\022\025" +
-      "\n\rmessage_index\030\001 \001(\r\022\022\n\npart_index\030\002 \001(" +
-      "\r\022\'\n\006reason\030\003 \001(\0162\027.callprep.v1.KeepReas" +
-      "on\022&\n\004kind\030\004 \001(\0162\030.callprep.v1.ContentKi" +
-      "nd\022\021\n\ttool_name\030\005 \001(\t\"o\n\005Usage\022&\n\004kind\030\001" +
-      " \001(\0162\030.callprep.v1.ContentKind\022\021\n\ttool_n" +
-      "ame\030\002 \001(\t\022\025\n\rtokens_before\030\003 \001(\r\022\024\n\014toke" +
-      "ns_after\030\004 \001(\r*p\n\tReasoning\022\031\n\025REASONING" +
-      "_UNSPECIFIED\020\000\022\022\n\016REASONING_NONE\020\001\022\021\n\rRE" +
-      "ASONING_ALL\020\002\022!\n\035REASONING_BEFORE_LAST_M" +
-      "ESSAGE\020\003*c\n\rEmptyMessages\022\036\n\032EMPTY_MESSA" +
-      "GES_UNSPECIFIED\020\000\022\031\n\025EMPTY_MESSAGES_REMO" +
-      "VE\020\001\022\027\n\023EMPTY_MESSAGES_KEEP\020\002*\256\001\n\006Format" +
-      "\022\026\n\022FORMAT_UNSPECIFIED\020\000\022\021\n\rFORMAT_AI_SD" +
-      "K\020\001\022\026\n\022FORMAT_OPENAI_CHAT\020\002\022\033\n\027FORMAT_OP" +
-      "ENAI_RESPONSES\020\003\022\024\n\020FORMAT_ANTHROPIC\020\004\022\021" +
-      "\n\rFORMAT_GEMINI\020\005\022\033\n\027FORMAT_BEDROCK_CONV" +
-      "ERSE\020\006*\335\002\n\013ProblemKind\022\034\n\030PROBLEM_KIND_U" +
-      "NSPECIFIED\020\000\022\030\n\024PROBLEM_KIND_PREFILL\020\001\022!" +
-      "\n\035PROBLEM_KIND_UNDECLARED_TOOLS\020\002\022\"\n\036PRO" +
-      "BLEM_KIND_MISSING_REASONING\020\003\022\026\n\022PROBLEM" +
-      "_KIND_ORDER\020\004\022\032\n\026PROBLEM_KIND_TOO_LARGE\020" +
-      "\005\022\"\n\036PROBLEM_KIND_UNSUPPORTED_MEDIA\020\006\022\031\n" +
-      "\025PROBLEM_KIND_UNPAIRED\020\007\022\026\n\022PROBLEM_KIND" +
-      "_EMPTY\020\010\022$\n PROBLEM_KIND_UNSUPPORTED_SET" +
-      "TING\020\t\022\036\n\032PROBLEM_KIND_CACHE_MARKERS\020\n*\242" +
-      "\001\n\013GuessReason\022\034\n\030GUESS_REASON_UNSPECIFI" +
-      "ED\020\000\022\034\n\030GUESS_REASON_REMOTE_FILE\020\001\022 \n\034GU" +
-      "ESS_REASON_UNREADABLE_FILE\020\002\022\027\n\023GUESS_RE" +
-      "ASON_STORED\020\003\022\034\n\030GUESS_REASON_HOSTED_TOO" +
-      "L\020\004*\366\002\n\006Action\022\026\n\022ACTION_UNSPECIFIED\020\000\022\031" +
-      "\n\025ACTION_REMOVE_MESSAGE\020\001\022\026\n\022ACTION_REMO" +
-      "VE_PART\020\002\022\026\n\022ACTION_PLACEHOLDER\020\003\022\022\n\016ACT" +
-      "ION_SHORTEN\020\004\022\025\n\021ACTION_ADD_RESULT\020\005\022\031\n\025" +
-      "ACTION_REMOVE_ITEM_ID\020\006\022\033\n\027ACTION_ADD_CA" +
-      "CHE_MARKER\020\007\022\036\n\032ACTION_REMOVE_CACHE_MARK" +
-      "ER\020\010\022\035\n\031ACTION_MOVE_RESULTS_FIRST\020\t\022\025\n\021A" +
-      "CTION_REWRITE_ID\020\n\022\017\n\013ACTION_MEND\020\013\022\024\n\020A" +
-      "CTION_MOVE_HERE\020\014\022\026\n\022ACTION_ADD_MESSAGE\020" +
-      "\r\022\021\n\rACTION_RECALL\020\016*\276\003\n\005Cause\022\025\n\021CAUSE_" +
-      "UNSPECIFIED\020\000\022\030\n\024CAUSE_REASONING_RULE\020\001\022" +
-      "\031\n\025CAUSE_TOOL_CALLS_RULE\020\002\022\034\n\030CAUSE_DANG" +
-      "LING_REASONING\020\003\022\017\n\013CAUSE_EMPTY\020\004\022\020\n\014CAU" +
-      "SE_BUDGET\020\005\022\020\n\014CAUSE_ORPHAN\020\006\022\031\n\025CAUSE_U" +
-      "NANSWERED_CALL\020\007\022\030\n\024CAUSE_BOUND_THINKING" +
-      "\020\010\022\033\n\027CAUSE_REASONING_REMOVED\020\t\022\026\n\022CAUSE" +
-      "_CACHE_MARKER\020\n\022\017\n\013CAUSE_ORDER\020\013\022\024\n\020CAUS" +
-      "E_INVALID_ID\020\014\022\027\n\023CAUSE_INVALID_VALUE\020\r\022" +
-      "\023\n\017CAUSE_SIGNATURE\020\016\022\033\n\027CAUSE_UNSUPPORTE" +
-      "D_MEDIA\020\017\022\027\n\023CAUSE_REQUEST_LIMIT\020\020\022\017\n\013CA" +
-      "USE_MOVED\020\021\022\020\n\014CAUSE_RECALL\020\022*\250\001\n\nKeepRe" +
-      "ason\022\033\n\027KEEP_REASON_UNSPECIFIED\020\000\022 \n\034KEE" +
-      "P_REASON_STEP_IN_PROGRESS\020\001\022\033\n\027KEEP_REAS" +
-      "ON_LOADS_TOOLS\020\002\022\036\n\032KEEP_REASON_NEEDED_B" +
-      "Y_KEPT\020\003\022\036\n\032KEEP_REASON_CALL_ON_SERVER\020\004" +
-      "*\340\002\n\013ContentKind\022\034\n\030CONTENT_KIND_UNSPECI" +
-      "FIED\020\000\022\025\n\021CONTENT_KIND_TEXT\020\001\022\032\n\026CONTENT" +
-      "_KIND_REASONING\020\002\022\026\n\022CONTENT_KIND_MEDIA\020" +
-      "\003\022\032\n\026CONTENT_KIND_TOOL_CALL\020\004\022\034\n\030CONTENT" +
-      "_KIND_TOOL_RESULT\020\005\022!\n\035CONTENT_KIND_APPR" +
-      "OVAL_REQUEST\020\006\022\"\n\036CONTENT_KIND_APPROVAL_" +
-      "RESPONSE\020\007\022\026\n\022CONTENT_KIND_OTHER\020\010\022\027\n\023CO" +
-      "NTENT_KIND_SYSTEM\020\t\022\034\n\030CONTENT_KIND_DEFI" +
-      "NITIONS\020\n\022\030\n\024CONTENT_KIND_FRAMING\020\013*P\n\010A" +
-      "ccuracy\022\030\n\024ACCURACY_UNSPECIFIED\020\000\022\022\n\016ACC" +
-      "URACY_EXACT\020\001\022\026\n\022ACCURACY_ESTIMATED\020\002B\'\n" +
-      "\013callprep.v1P\001Z\026callprep/v1;callprepv1b\006" +
-      "proto3"
+      "ess\022\032\n\022tokens_invalidated\030\022 \001(\r\022\024\n\014conve" +
+      "rsation\030\023 \001(\t\022\r\n\005alias\030\024 \001(\t\022\016\n\006target\030\025" +
+      " \001(\rB\030\n\026_first_changed_messageB\020\n\016_token" +
+      "s_beforeB\017\n\r_tokens_afterB\t\n\007_budgetB\t\n\007" +
+      "_window\"t\n\007Problem\022&\n\004kind\030\001 \001(\0162\030.callp" +
+      "rep.v1.ProblemKind\022\032\n\rmessage_index\030\002 \001(" +
+      "\rH\000\210\001\001\022\023\n\013description\030\003 \001(\tB\020\n\016_message_" +
+      "index\"\227\001\n\005Guess\022\032\n\rmessage_index\030\001 \001(\rH\000" +
+      "\210\001\001\022\027\n\npart_index\030\002 \001(\rH\001\210\001\001\022(\n\006reason\030\003" +
+      " \001(\0162\030.callprep.v1.GuessReason\022\016\n\006tokens" +
+      "\030\004 \001(\rB\020\n\016_message_indexB\r\n\013_part_index\"" +
+      "\310\001\n\004Edit\022\025\n\rmessage_index\030\001 \001(\r\022\027\n\npart_" +
+      "index\030\002 \001(\rH\000\210\001\001\022#\n\006action\030\003 \001(\0162\023.callp" +
+      "rep.v1.Action\022!\n\005cause\030\004 \001(\0162\022.callprep." +
+      "v1.Cause\022&\n\004kind\030\005 \001(\0162\030.callprep.v1.Con" +
+      "tentKind\022\021\n\ttool_name\030\006 \001(\tB\r\n\013_part_ind" +
+      "ex\"\225\001\n\004Kept\022\025\n\rmessage_index\030\001 \001(\r\022\022\n\npa" +
+      "rt_index\030\002 \001(\r\022\'\n\006reason\030\003 \001(\0162\027.callpre" +
+      "p.v1.KeepReason\022&\n\004kind\030\004 \001(\0162\030.callprep" +
+      ".v1.ContentKind\022\021\n\ttool_name\030\005 \001(\t\"o\n\005Us" +
+      "age\022&\n\004kind\030\001 \001(\0162\030.callprep.v1.ContentK" +
+      "ind\022\021\n\ttool_name\030\002 \001(\t\022\025\n\rtokens_before\030" +
+      "\003 \001(\r\022\024\n\014tokens_after\030\004 \001(\r*p\n\tReasoning" +
+      "\022\031\n\025REASONING_UNSPECIFIED\020\000\022\022\n\016REASONING" +
+      "_NONE\020\001\022\021\n\rREASONING_ALL\020\002\022!\n\035REASONING_" +
+      "BEFORE_LAST_MESSAGE\020\003*c\n\rEmptyMessages\022\036" +
+      "\n\032EMPTY_MESSAGES_UNSPECIFIED\020\000\022\031\n\025EMPTY_" +
+      "MESSAGES_REMOVE\020\001\022\027\n\023EMPTY_MESSAGES_KEEP" +
+      "\020\002*\256\001\n\006Format\022\026\n\022FORMAT_UNSPECIFIED\020\000\022\021\n" +
+      "\rFORMAT_AI_SDK\020\001\022\026\n\022FORMAT_OPENAI_CHAT\020\002" +
+      "\022\033\n\027FORMAT_OPENAI_RESPONSES\020\003\022\024\n\020FORMAT_" +
+      "ANTHROPIC\020\004\022\021\n\rFORMAT_GEMINI\020\005\022\033\n\027FORMAT" +
+      "_BEDROCK_CONVERSE\020\006*\335\002\n\013ProblemKind\022\034\n\030P" +
+      "ROBLEM_KIND_UNSPECIFIED\020\000\022\030\n\024PROBLEM_KIN" +
+      "D_PREFILL\020\001\022!\n\035PROBLEM_KIND_UNDECLARED_T" +
+      "OOLS\020\002\022\"\n\036PROBLEM_KIND_MISSING_REASONING" +
+      "\020\003\022\026\n\022PROBLEM_KIND_ORDER\020\004\022\032\n\026PROBLEM_KI" +
+      "ND_TOO_LARGE\020\005\022\"\n\036PROBLEM_KIND_UNSUPPORT" +
+      "ED_MEDIA\020\006\022\031\n\025PROBLEM_KIND_UNPAIRED\020\007\022\026\n" +
+      "\022PROBLEM_KIND_EMPTY\020\010\022$\n PROBLEM_KIND_UN" +
+      "SUPPORTED_SETTING\020\t\022\036\n\032PROBLEM_KIND_CACH" +
+      "E_MARKERS\020\n*\242\001\n\013GuessReason\022\034\n\030GUESS_REA" +
+      "SON_UNSPECIFIED\020\000\022\034\n\030GUESS_REASON_REMOTE" +
+      "_FILE\020\001\022 \n\034GUESS_REASON_UNREADABLE_FILE\020" +
+      "\002\022\027\n\023GUESS_REASON_STORED\020\003\022\034\n\030GUESS_REAS" +
+      "ON_HOSTED_TOOL\020\004*\366\002\n\006Action\022\026\n\022ACTION_UN" +
+      "SPECIFIED\020\000\022\031\n\025ACTION_REMOVE_MESSAGE\020\001\022\026" +
+      "\n\022ACTION_REMOVE_PART\020\002\022\026\n\022ACTION_PLACEHO" +
+      "LDER\020\003\022\022\n\016ACTION_SHORTEN\020\004\022\025\n\021ACTION_ADD" +
+      "_RESULT\020\005\022\031\n\025ACTION_REMOVE_ITEM_ID\020\006\022\033\n\027" +
+      "ACTION_ADD_CACHE_MARKER\020\007\022\036\n\032ACTION_REMO" +
+      "VE_CACHE_MARKER\020\010\022\035\n\031ACTION_MOVE_RESULTS" +
+      "_FIRST\020\t\022\025\n\021ACTION_REWRITE_ID\020\n\022\017\n\013ACTIO" +
+      "N_MEND\020\013\022\024\n\020ACTION_MOVE_HERE\020\014\022\026\n\022ACTION" +
+      "_ADD_MESSAGE\020\r\022\021\n\rACTION_RECALL\020\016*\276\003\n\005Ca" +
+      "use\022\025\n\021CAUSE_UNSPECIFIED\020\000\022\030\n\024CAUSE_REAS" +
+      "ONING_RULE\020\001\022\031\n\025CAUSE_TOOL_CALLS_RULE\020\002\022" +
+      "\034\n\030CAUSE_DANGLING_REASONING\020\003\022\017\n\013CAUSE_E" +
+      "MPTY\020\004\022\020\n\014CAUSE_BUDGET\020\005\022\020\n\014CAUSE_ORPHAN" +
+      "\020\006\022\031\n\025CAUSE_UNANSWERED_CALL\020\007\022\030\n\024CAUSE_B" +
+      "OUND_THINKING\020\010\022\033\n\027CAUSE_REASONING_REMOV" +
+      "ED\020\t\022\026\n\022CAUSE_CACHE_MARKER\020\n\022\017\n\013CAUSE_OR" +
+      "DER\020\013\022\024\n\020CAUSE_INVALID_ID\020\014\022\027\n\023CAUSE_INV" +
+      "ALID_VALUE\020\r\022\023\n\017CAUSE_SIGNATURE\020\016\022\033\n\027CAU" +
+      "SE_UNSUPPORTED_MEDIA\020\017\022\027\n\023CAUSE_REQUEST_" +
+      "LIMIT\020\020\022\017\n\013CAUSE_MOVED\020\021\022\020\n\014CAUSE_RECALL" +
+      "\020\022*\250\001\n\nKeepReason\022\033\n\027KEEP_REASON_UNSPECI" +
+      "FIED\020\000\022 \n\034KEEP_REASON_STEP_IN_PROGRESS\020\001" +
+      "\022\033\n\027KEEP_REASON_LOADS_TOOLS\020\002\022\036\n\032KEEP_RE" +
+      "ASON_NEEDED_BY_KEPT\020\003\022\036\n\032KEEP_REASON_CAL" +
+      "L_ON_SERVER\020\004*\340\002\n\013ContentKind\022\034\n\030CONTENT" +
+      "_KIND_UNSPECIFIED\020\000\022\025\n\021CONTENT_KIND_TEXT" +
+      "\020\001\022\032\n\026CONTENT_KIND_REASONING\020\002\022\026\n\022CONTEN" +
+      "T_KIND_MEDIA\020\003\022\032\n\026CONTENT_KIND_TOOL_CALL" +
+      "\020\004\022\034\n\030CONTENT_KIND_TOOL_RESULT\020\005\022!\n\035CONT" +
+      "ENT_KIND_APPROVAL_REQUEST\020\006\022\"\n\036CONTENT_K" +
+      "IND_APPROVAL_RESPONSE\020\007\022\026\n\022CONTENT_KIND_" +
+      "OTHER\020\010\022\027\n\023CONTENT_KIND_SYSTEM\020\t\022\034\n\030CONT" +
+      "ENT_KIND_DEFINITIONS\020\n\022\030\n\024CONTENT_KIND_F" +
+      "RAMING\020\013*P\n\010Accuracy\022\030\n\024ACCURACY_UNSPECI" +
+      "FIED\020\000\022\022\n\016ACCURACY_EXACT\020\001\022\026\n\022ACCURACY_E" +
+      "STIMATED\020\002B\'\n\013callprep.v1P\001Z\026callprep/v1" +
+      ";callprepv1b\006proto3"
     };
     descriptor = com.google.protobuf.Descriptors.FileDescriptor
       .internalBuildGeneratedFileFrom(descriptorData,
@@ -386,7 +387,7 @@ public final class Pruning extends com.google.protobuf.GeneratedFile {
     internal_static_callprep_v1_Report_fieldAccessorTable = new
       com.google.protobuf.GeneratedMessage.FieldAccessorTable(
         internal_static_callprep_v1_Report_descriptor,
-        new java.lang.String[] { "Edits", "Kept", "FirstChangedMessage", "MessagesBefore", "MessagesAfter", "TokensBefore", "TokensAfter", "Accuracy", "Budget", "Window", "OverWindow", "Model", "Profile", "ConfigRevision", "Usage", "Problems", "Guesses", "TokensInvalidated", });
+        new java.lang.String[] { "Edits", "Kept", "FirstChangedMessage", "MessagesBefore", "MessagesAfter", "TokensBefore", "TokensAfter", "Accuracy", "Budget", "Window", "OverWindow", "Model", "Profile", "ConfigRevision", "Usage", "Problems", "Guesses", "TokensInvalidated", "Conversation", "Alias", "Target", });
     internal_static_callprep_v1_Problem_descriptor =
       getDescriptor().getMessageType(15);
     internal_static_callprep_v1_Problem_fieldAccessorTable = new

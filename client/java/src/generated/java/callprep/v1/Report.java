@@ -41,6 +41,8 @@ private static final long serialVersionUID = 0L;
     usage_ = java.util.Collections.emptyList();
     problems_ = java.util.Collections.emptyList();
     guesses_ = java.util.Collections.emptyList();
+    conversation_ = "";
+    alias_ = "";
   }
 
   public static final com.google.protobuf.Descriptors.Descriptor
@@ -726,6 +728,115 @@ private static final long serialVersionUID = 0L;
     return tokensInvalidated_;
   }
 
+  public static final int CONVERSATION_FIELD_NUMBER = 19;
+  @SuppressWarnings("serial")
+  private volatile java.lang.Object conversation_ = "";
+  /**
+   * <pre>
+   * From an adapter: the routing key, or else a digest of the first user message.
+   * </pre>
+   *
+   * <code>string conversation = 19;</code>
+   * @return The conversation.
+   */
+  @java.lang.Override
+  public java.lang.String getConversation() {
+    java.lang.Object ref = conversation_;
+    if (ref instanceof java.lang.String) {
+      return (java.lang.String) ref;
+    } else {
+      com.google.protobuf.ByteString bs = 
+          (com.google.protobuf.ByteString) ref;
+      java.lang.String s = bs.toStringUtf8();
+      conversation_ = s;
+      return s;
+    }
+  }
+  /**
+   * <pre>
+   * From an adapter: the routing key, or else a digest of the first user message.
+   * </pre>
+   *
+   * <code>string conversation = 19;</code>
+   * @return The bytes for conversation.
+   */
+  @java.lang.Override
+  public com.google.protobuf.ByteString
+      getConversationBytes() {
+    java.lang.Object ref = conversation_;
+    if (ref instanceof java.lang.String) {
+      com.google.protobuf.ByteString b = 
+          com.google.protobuf.ByteString.copyFromUtf8(
+              (java.lang.String) ref);
+      conversation_ = b;
+      return b;
+    } else {
+      return (com.google.protobuf.ByteString) ref;
+    }
+  }
+
+  public static final int ALIAS_FIELD_NUMBER = 20;
+  @SuppressWarnings("serial")
+  private volatile java.lang.Object alias_ = "";
+  /**
+   * <pre>
+   * From an adapter: the name that the application asked for, if that is callprep's and not a provider's.
+   * </pre>
+   *
+   * <code>string alias = 20;</code>
+   * @return The alias.
+   */
+  @java.lang.Override
+  public java.lang.String getAlias() {
+    java.lang.Object ref = alias_;
+    if (ref instanceof java.lang.String) {
+      return (java.lang.String) ref;
+    } else {
+      com.google.protobuf.ByteString bs = 
+          (com.google.protobuf.ByteString) ref;
+      java.lang.String s = bs.toStringUtf8();
+      alias_ = s;
+      return s;
+    }
+  }
+  /**
+   * <pre>
+   * From an adapter: the name that the application asked for, if that is callprep's and not a provider's.
+   * </pre>
+   *
+   * <code>string alias = 20;</code>
+   * @return The bytes for alias.
+   */
+  @java.lang.Override
+  public com.google.protobuf.ByteString
+      getAliasBytes() {
+    java.lang.Object ref = alias_;
+    if (ref instanceof java.lang.String) {
+      com.google.protobuf.ByteString b = 
+          com.google.protobuf.ByteString.copyFromUtf8(
+              (java.lang.String) ref);
+      alias_ = b;
+      return b;
+    } else {
+      return (com.google.protobuf.ByteString) ref;
+    }
+  }
+
+  public static final int TARGET_FIELD_NUMBER = 21;
+  private int target_ = 0;
+  /**
+   * <pre>
+   * From an adapter: which model `model` is. 0 is the chosen one, and 1 its first failover model.
+   * </pre>
+   *
+   * <code>uint32 target = 21;</code>
+   * @return The target.
+   */
+  @java.lang.Override
+  public int getTarget() {
+    return target_;
+  }
+
   private byte memoizedIsInitialized = -1;
   @java.lang.Override
   public final boolean isInitialized() {
@@ -793,6 +904,15 @@ private static final long serialVersionUID = 0L;
     }
     if (tokensInvalidated_ != 0) {
       output.writeUInt32(18, tokensInvalidated_);
+    }
+    if (!com.google.protobuf.GeneratedMessage.isStringEmpty(conversation_)) {
+      com.google.protobuf.GeneratedMessage.writeString(output, 19, conversation_);
+    }
+    if (!com.google.protobuf.GeneratedMessage.isStringEmpty(alias_)) {
+      com.google.protobuf.GeneratedMessage.writeString(output, 20, alias_);
+    }
+    if (target_ != 0) {
+      output.writeUInt32(21, target_);
     }
     getUnknownFields().writeTo(output);
   }
@@ -872,6 +992,16 @@ private static final long serialVersionUID = 0L;
       size += com.google.protobuf.CodedOutputStream
         .computeUInt32Size(18, tokensInvalidated_);
     }
+    if (!com.google.protobuf.GeneratedMessage.isStringEmpty(conversation_)) {
+      size += com.google.protobuf.GeneratedMessage.computeStringSize(19, conversation_);
+    }
+    if (!com.google.protobuf.GeneratedMessage.isStringEmpty(alias_)) {
+      size += com.google.protobuf.GeneratedMessage.computeStringSize(20, alias_);
+    }
+    if (target_ != 0) {
+      size += com.google.protobuf.CodedOutputStream
+        .computeUInt32Size(21, target_);
+    }
     size += getUnknownFields().getSerializedSize();
     memoizedSize = size;
     return size;
@@ -937,6 +1067,12 @@ private static final long serialVersionUID = 0L;
         .equals(other.getGuessesList())) return false;
     if (getTokensInvalidated()
         != other.getTokensInvalidated()) return false;
+    if (!getConversation()
+        .equals(other.getConversation())) return false;
+    if (!getAlias()
+        .equals(other.getAlias())) return false;
+    if (getTarget()
+        != other.getTarget()) return false;
     if (!getUnknownFields().equals(other.getUnknownFields())) return false;
     return true;
   }
@@ -1005,6 +1141,12 @@ private static final long serialVersionUID = 0L;
     }
     hash = (37 * hash) + TOKENS_INVALIDATED_FIELD_NUMBER;
     hash = (53 * hash) + getTokensInvalidated();
+    hash = (37 * hash) + CONVERSATION_FIELD_NUMBER;
+    hash = (53 * hash) + getConversation().hashCode();
+    hash = (37 * hash) + ALIAS_FIELD_NUMBER;
+    hash = (53 * hash) + getAlias().hashCode();
+    hash = (37 * hash) + TARGET_FIELD_NUMBER;
+    hash = (53 * hash) + getTarget();
     hash = (29 * hash) + getUnknownFields().hashCode();
     memoizedHashCode = hash;
     return hash;
@@ -1188,6 +1330,9 @@ private static final long serialVersionUID = 0L;
       }
       bitField0_ = (bitField0_ & ~0x00010000);
       tokensInvalidated_ = 0;
+      conversation_ = "";
+      alias_ = "";
+      target_ = 0;
       return this;
     }
 
@@ -1314,6 +1459,15 @@ private static final long serialVersionUID = 0L;
       }
       if (((from_bitField0_ & 0x00020000) != 0)) {
         result.tokensInvalidated_ = tokensInvalidated_;
+      }
+      if (((from_bitField0_ & 0x00040000) != 0)) {
+        result.conversation_ = conversation_;
+      }
+      if (((from_bitField0_ & 0x00080000) != 0)) {
+        result.alias_ = alias_;
+      }
+      if (((from_bitField0_ & 0x00100000) != 0)) {
+        result.target_ = target_;
       }
       result.bitField0_ |= to_bitField0_;
     }
@@ -1505,6 +1659,19 @@ private static final long serialVersionUID = 0L;
       if (other.getTokensInvalidated() != 0) {
         setTokensInvalidated(other.getTokensInvalidated());
       }
+      if (!other.getConversation().isEmpty()) {
+        conversation_ = other.conversation_;
+        bitField0_ |= 0x00040000;
+        onChanged();
+      }
+      if (!other.getAlias().isEmpty()) {
+        alias_ = other.alias_;
+        bitField0_ |= 0x00080000;
+        onChanged();
+      }
+      if (other.getTarget() != 0) {
+        setTarget(other.getTarget());
+      }
       this.mergeUnknownFields(other.getUnknownFields());
       onChanged();
       return this;
@@ -1661,6 +1828,21 @@ private static final long serialVersionUID = 0L;
               bitField0_ |= 0x00020000;
               break;
             } // case 144
+            case 154: {
+              conversation_ = input.readStringRequireUtf8();
+              bitField0_ |= 0x00040000;
+              break;
+            } // case 154
+            case 162: {
+              alias_ = input.readStringRequireUtf8();
+              bitField0_ |= 0x00080000;
+              break;
+            } // case 162
+            case 168: {
+              target_ = input.readUInt32();
+              bitField0_ |= 0x00100000;
+              break;
+            } // case 168
             default: {
               if (!super.parseUnknownField(input, extensionRegistry, tag)) {
                 done = true; // was an endgroup tag
@@ -4041,6 +4223,234 @@ private static final long serialVersionUID = 0L;
     public Builder clearTokensInvalidated() {
       bitField0_ = (bitField0_ & ~0x00020000);
       tokensInvalidated_ = 0;
+      onChanged();
+      return this;
+    }
+
+    private java.lang.Object conversation_ = "";
+    /**
+     * <pre>
+     * From an adapter: the routing key, or else a digest of the first user message.
+     * </pre>
+     *
+     * <code>string conversation = 19;</code>
+     * @return The conversation.
+     */
+    public java.lang.String getConversation() {
+      java.lang.Object ref = conversation_;
+      if (!(ref instanceof java.lang.String)) {
+        com.google.protobuf.ByteString bs =
+            (com.google.protobuf.ByteString) ref;
+        java.lang.String s = bs.toStringUtf8();
+        conversation_ = s;
+        return s;
+      } else {
+        return (java.lang.String) ref;
+      }
+    }
+    /**
+     * <pre>
+     * From an adapter: the routing key, or else a digest of the first user message.
+     * </pre>
+     *
+     * <code>string conversation = 19;</code>
+     * @return The bytes for conversation.
+     */
+    public com.google.protobuf.ByteString
+        getConversationBytes() {
+      java.lang.Object ref = conversation_;
+      if (ref instanceof String) {
+        com.google.protobuf.ByteString b = 
+            com.google.protobuf.ByteString.copyFromUtf8(
+                (java.lang.String) ref);
+        conversation_ = b;
+        return b;
+      } else {
+        return (com.google.protobuf.ByteString) ref;
+      }
+    }
+    /**
+     * <pre>
+     * From an adapter: the routing key, or else a digest of the first user message.
+     * </pre>
+     *
+     * <code>string conversation = 19;</code>
+     * @param value The conversation to set.
+     * @return This builder for chaining.
+     */
+    public Builder setConversation(
+        java.lang.String value) {
+      if (value == null) { throw new NullPointerException(); }
+      conversation_ = value;
+      bitField0_ |= 0x00040000;
+      onChanged();
+      return this;
+    }
+    /**
+     * <pre>
+     * From an adapter: the routing key, or else a digest of the first user message.
+     * </pre>
+     *
+     * <code>string conversation = 19;</code>
+     * @return This builder for chaining.
+     */
+    public Builder clearConversation() {
+      conversation_ = getDefaultInstance().getConversation();
+      bitField0_ = (bitField0_ & ~0x00040000);
+      onChanged();
+      return this;
+    }
+    /**
+     * <pre>
+     * From an adapter: the routing key, or else a digest of the first user message.
+     * </pre>
+     *
+     * <code>string conversation = 19;</code>
+     * @param value The bytes for conversation to set.
+     * @return This builder for chaining.
+     */
+    public Builder setConversationBytes(
+        com.google.protobuf.ByteString value) {
+      if (value == null) { throw new NullPointerException(); }
+      checkByteStringIsUtf8(value);
+      conversation_ = value;
+      bitField0_ |= 0x00040000;
+      onChanged();
+      return this;
+    }
+
+    private java.lang.Object alias_ = "";
+    /**
+     * <pre>
+     * From an adapter: the name that the application asked for, if that is callprep's and not a provider's.
+     * </pre>
+     *
+     * <code>string alias = 20;</code>
+     * @return The alias.
+     */
+    public java.lang.String getAlias() {
+      java.lang.Object ref = alias_;
+      if (!(ref instanceof java.lang.String)) {
+        com.google.protobuf.ByteString bs =
+            (com.google.protobuf.ByteString) ref;
+        java.lang.String s = bs.toStringUtf8();
+        alias_ = s;
+        return s;
+      } else {
+        return (java.lang.String) ref;
+      }
+    }
+    /**
+     * <pre>
+     * From an adapter: the name that the application asked for, if that is callprep's and not a provider's.
+     * </pre>
+     *
+     * <code>string alias = 20;</code>
+     * @return The bytes for alias.
+     */
+    public com.google.protobuf.ByteString
+        getAliasBytes() {
+      java.lang.Object ref = alias_;
+      if (ref instanceof String) {
+        com.google.protobuf.ByteString b = 
+            com.google.protobuf.ByteString.copyFromUtf8(
+                (java.lang.String) ref);
+        alias_ = b;
+        return b;
+      } else {
+        return (com.google.protobuf.ByteString) ref;
+      }
+    }
+    /**
+     * <pre>
+     * From an adapter: the name that the application asked for, if that is callprep's and not a provider's.
+     * </pre>
+     *
+     * <code>string alias = 20;</code>
+     * @param value The alias to set.
+     * @return This builder for chaining.
+     */
+    public Builder setAlias(
+        java.lang.String value) {
+      if (value == null) { throw new NullPointerException(); }
+      alias_ = value;
+      bitField0_ |= 0x00080000;
+      onChanged();
+      return this;
+    }
+    /**
+     * <pre>
+     * From an adapter: the name that the application asked for, if that is callprep's and not a provider's.
+     * </pre>
+     *
+     * <code>string alias = 20;</code>
+     * @return This builder for chaining.
+     */
+    public Builder clearAlias() {
+      alias_ = getDefaultInstance().getAlias();
+      bitField0_ = (bitField0_ & ~0x00080000);
+      onChanged();
+      return this;
+    }
+    /**
+     * <pre>
+     * From an adapter: the name that the application asked for, if that is callprep's and not a provider's.
+     * </pre>
+     *
+     * <code>string alias = 20;</code>
+     * @param value The bytes for alias to set.
+     * @return This builder for chaining.
+     */
+    public Builder setAliasBytes(
+        com.google.protobuf.ByteString value) {
+      if (value == null) { throw new NullPointerException(); }
+      checkByteStringIsUtf8(value);
+      alias_ = value;
+      bitField0_ |= 0x00080000;
+      onChanged();
+      return this;
+    }
+
+    private int target_ ;
+    /**
+     * <pre>
+     * From an adapter: which model `model` is. 0 is the chosen one, and 1 its first failover model.
+     * </pre>
+     *
+     * <code>uint32 target = 21;</code>
+     * @return The target.
+     */
+    @java.lang.Override
+    public int getTarget() {
+      return target_;
+    }
+    /**
+     * <pre>
+     * From an adapter: which model `model` is. 0 is the chosen one, and 1 its first failover model.
+     * </pre>
+     *
+     * <code>uint32 target = 21;</code>
+     * @param value The target to set.
+     * @return This builder for chaining.
+     */
+    public Builder setTarget(int value) {
+
+      target_ = value;
+      bitField0_ |= 0x00100000;
+      onChanged();
+      return this;
+    }
+    /**
+     * <pre>
+     * From an adapter: which model `model` is. 0 is the chosen one, and 1 its first failover model.
+     * </pre>
+     *
+     * <code>uint32 target = 21;</code>
+     * @return This builder for chaining.
+     */
+    public Builder clearTarget() {
+      bitField0_ = (bitField0_ & ~0x00100000);
+      target_ = 0;
       onChanged();
       return this;
     }

@@ -445,4 +445,54 @@ public interface ReportOrBuilder extends
    * @return The tokensInvalidated.
    */
   int getTokensInvalidated();
+
+  /**
+   * <pre>
+   * From an adapter: the routing key, or else a digest of the first user message.
+   * </pre>
+   *
+   * <code>string conversation = 19;</code>
+   * @return The conversation.
+   */
+  java.lang.String getConversation();
+  /**
+   * <pre>
+   * From an adapter: the routing key, or else a digest of the first user message.
+   * </pre>
+   *
+   * <code>string conversation = 19;</code>
+   * @return The bytes for conversation.
+   */
+  com.google.protobuf.ByteString
+      getConversationBytes();
+
+  /**
+   * <pre>
+   * From an adapter: the name that the application asked for, if that is callprep's and not a provider's.
+   * </pre>
+   *
+   * <code>string alias = 20;</code>
+   * @return The alias.
+   */
+  java.lang.String getAlias();
+  /**
+   * <pre>
+   * From an adapter: the name that the application asked for, if that is callprep's and not a provider's.
+   * </pre>
+   *
+   * <code>string alias = 20;</code>
+   * @return The bytes for alias.
+   */
+  com.google.protobuf.ByteString
+      getAliasBytes();
+
+  /**
+   * <pre>
+   * From an adapter: which model `model` is. 0 is the chosen one, and 1 its first failover model.
+   * </pre>
+   *
+   * <code>uint32 target = 21;</code>
+   * @return The target.
+   */
+  int getTarget();
 }
