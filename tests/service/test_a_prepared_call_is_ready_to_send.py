@@ -99,6 +99,13 @@ def test_a_call_that_cannot_gain_from_a_cut_is_left_be(texts, error):
     assert again == prepare(service, "anthropic", body)
 
 
+def test_an_error_that_gives_only_the_limit_cuts_to_that_limit():
+    error = b"The input token count exceeds the maximum number of tokens allowed 2000."
+    body = body_of("anthropic", *LONG)
+    prepared = prepare(claude("opus-4-5"), "anthropic", body, call={"provider_error": error})
+    assert prepared.response.report.budget == pytest.approx(1800, abs=1)
+
+
 def test_a_share_that_is_out_of_reach_cuts_all_that_may_be_cut():
     error = b"prompt is too long: 900000 tokens > 100 maximum"
     body = body_of("anthropic", *LONG)

@@ -107,13 +107,13 @@ class Service:
         return Stream(self._current)
 
     def prepare_call(self, request: bytes) -> Answer:
-        from callprep_server.service.prepare import prepare, read_call, share_for
+        from callprep_server.service.prepare import overflow_for, prepare, read_call
 
         found = wire.parse(wire.PrepareCallRequest, request)
         text, revision = found.json, self._current()
         call, document = read_call(found, text, self._cache.document_like(text))
         held: Any = self._cache.take((revision, call), document.messages)
-        prepared = prepare(revision, call, document, share_for(found), held, with_edits=True)
+        prepared = prepare(revision, call, document, overflow_for(found), held, with_edits=True)
         response = prepared.response()
         if found.edits_only:
             response.patch = prepared.patch()

@@ -23,7 +23,7 @@ from callprep_server.service import prepare_marks, wire
 from callprep_server.service.history import History
 from callprep_server.service.prepare_marks import Marks
 from callprep_server.service.prepare_recipe import Call, recipe_for
-from callprep_server.service.prepare_too_long import share_that_fits
+from callprep_server.service.prepare_too_long import Overflow, overflow_in
 from callprep_server.service.revision import Revision
 from callprep_server.tokens.meter import Meter
 
@@ -112,30 +112,30 @@ def read_call(request: Any, text: bytes, earlier: Document | None) -> tuple[Call
     return Call(format, request.options, document.rest, request.target), document
 
 
-def share_for(request: Any) -> float | None:
-    """The share that would fit, if a `wire.PrepareCallRequest` has a provider's "too long"."""
+def overflow_for(request: Any) -> Overflow | None:
+    """What it tells, if a `wire.PrepareCallRequest` has a provider's "too long"."""
     if not (request.provider_error or request.provider_status):
         return None
-    return share_that_fits(request.provider_status, request.provider_error)
+    return overflow_in(request.provider_status, request.provider_error)
 
 
 def prepare(
     revision: Revision,
     call: Call,
     document: Document,
-    share: float | None,
+    overflow: Overflow | None,
     held: tuple[CallHistory, int] | None,
     with_edits: bool,
 ) -> Prepared:
-    """Prepare a call, perhaps at a `share` of its usual size.
+    """Prepare a call, cut further after an `overflow`.
 
     `held` is an earlier history of it, with how many messages are the same.
     """
     texts = document.messages
     limits.check("messages", len(texts), limits.MAX_MESSAGES)
     prepared = _finish(_update(revision, call, texts, held), with_edits)
-    if share:
-        prepared = _tighten(prepared, share, with_edits)
+    if overflow:
+        prepared = _tighten(prepared, overflow, with_edits)
     history = prepared.history
     if (history.removed or history.rewritten or prepared.closing) and not document.is_list:
         raise invalid(call.format.key, "must be a list for its content to be pruned")
@@ -184,7 +184,7 @@ def _finish(history: CallHistory, with_edits: bool) -> Prepared:
     return Prepared(history, report, [jsontext.encode(api.user_turn(_GO_ON))])
 
 
-def _tighten(sent: Prepared, share: float, with_edits: bool) -> Prepared:
+def _tighten(sent: Prepared, overflow: Overflow, with_edits: bool) -> Prepared:
     """Fit to a share of what was sent, or as near to it as may be cut. Else leave the call be."""
 
     def with_options(**options: Any) -> Prepared:
@@ -195,7 +195,7 @@ def _tighten(sent: Prepared, share: float, with_edits: bool) -> Prepared:
     counted = sent if sent.report.HasField("tokens_after") else with_options(explain=True)
     tokens = counted.report.tokens_after
     try:
-        tighter = with_options(max_input_tokens=max(int(tokens * share), 1))
+        tighter = with_options(max_input_tokens=max(int(tokens * overflow.share(tokens)), 1))
     except Refusal as refusal:
         tighter = counted
         if (needed := int(refusal.metadata.get("tokensNeeded", tokens))) < tokens:

@@ -16,6 +16,7 @@ from callprep_server.formats.json_format import JsonFormat
 from callprep_server.formats.settings import APIS, anthropic, claude, defaults
 from callprep_server.formats.settings.draft import Callee, Draft
 from callprep_server.providers import family_of
+from callprep_server.providers.claude import RECENT_VERSION, is_recent_version
 from callprep_server.registry import Registry, Target
 from callprep_server.registry.wording import quoted
 from callprep_server.service import models, wire
@@ -23,7 +24,6 @@ from callprep_server.service.plan import Plan, plan_for
 from callprep_server.service.target import targets_of
 
 _LONGEST_MODEL_ID = 1024
-_NO_SAMPLING_SINCE = "2026-10-21"  # A version of Anthropic's API.
 
 
 class Call(NamedTuple):
@@ -36,6 +36,7 @@ class Call(NamedTuple):
     version: str = ""  # Of the API, where a header names it.
     speaks: str = ""  # The API that targets must speak, where that is not the format's own.
     whole: bool = False  # The history will be sent as it is.
+    betas: tuple[str, ...] = ()  # Likewise from a header.
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,9 +138,7 @@ class _Builder:
         draft = Draft(self._api, callee, target.settings, target.instructions, self._fields)
         version = self._call.version or jsontext.string(self._fields.get("anthropic_version"))
         if self._api is anthropic.API and is_recent_version(version):
-            draft.leave_out(
-                f"is not taken since API version {_NO_SAMPLING_SINCE}", *claude.SAMPLING
-            )
+            draft.leave_out(f"is not taken since API version {RECENT_VERSION}", *claude.SAMPLING)
         if target.settings or target.instructions or not self._is_plain(target):
             self._api.spell(draft)
         for middleware in (each for some in target.resolution.each("middleware") for each in some):
@@ -183,7 +182,9 @@ class _Builder:
     def _plan(self, target: Target | None, fields: Fields, size: int) -> Plan:
         if target and self._api:  # Those that hold are in the body by now.
             target = replace(target, settings={}, instructions=())
-        request = structs.replace(self._format.request(fields), size=size)
+        request = self._format.request(fields)
+        version, betas = request.version or self._call.version, request.betas + self._call.betas
+        request = structs.replace(request, size=size, version=version, betas=betas)
         return plan_for(self._registry, self._options, self._format, request, self._named, target)
 
     def _describe(self, target: Target, draft: Draft | None) -> prepare_pb2.CallTarget:
@@ -206,11 +207,6 @@ class _Builder:
             if draft.opening:
                 described.opening_messages_json = jsontext.encode(draft.opening).decode()
         return described
-
-
-def is_recent_version(version: str) -> bool:
-    """Whether this version of Anthropic's API has no sampling, and one spelling at all hosts."""
-    return version[:1].isdigit() and version >= _NO_SAMPLING_SINCE
 
 
 def _lost_shares(found: tuple[Target, ...]) -> bytes:

@@ -10,7 +10,7 @@ from callprep_server.formats.document import Document
 from callprep_server.service import wire
 from callprep_server.service.answer import Answer
 from callprep_server.service.history import common_length
-from callprep_server.service.prepare import CallHistory, prepare, read_call, share_for
+from callprep_server.service.prepare import CallHistory, overflow_for, prepare, read_call
 from callprep_server.service.revision import Revision
 
 
@@ -45,7 +45,7 @@ class PrepareStream:
             same = common_length(last.texts, document.messages)
             last.texts[:same] = document.messages[:same]  # Let go of the last body.
             held = last, same
-        prepared = prepare(revision, call, document, share_for(asked), held, with_edits=False)
+        prepared = prepare(revision, call, document, overflow_for(asked), held, with_edits=False)
         self._received, self._history = document, prepared.history
         del prepared.report.edits[:], prepared.report.kept[:]
         body = prepared.body(document)

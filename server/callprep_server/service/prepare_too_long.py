@@ -50,12 +50,6 @@ def overflow_in(status: int, error: bytes) -> Overflow | None:
     return Overflow(room, sent, figures.get("at_least", 0))
 
 
-def share_that_fits(status: int, error: bytes) -> float | None:
-    """What share of the request's tokens to send now, by the error alone."""
-    overflow = overflow_in(status, error)
-    return overflow.share(0) if overflow else None
-
-
 def _plain(error: bytes) -> str:
     text = error[:_BYTES_READ].decode(errors="replace").lower()
     for escape, character in _ESCAPES.items():

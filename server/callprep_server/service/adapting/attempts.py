@@ -6,7 +6,7 @@ from typing import NamedTuple
 from callprep._adapter import rules
 from callprep.v1.prepare_pb2 import AdaptCallRequest, FailedAttempt, Routing
 from callprep_server.registry.wording import quoted
-from callprep_server.service.prepare_too_long import share_that_fits
+from callprep_server.service.prepare_too_long import Overflow, overflow_in
 
 _STREAM_ERROR = 200
 _REJECTED = (_STREAM_ERROR, 400, 413, 422)
@@ -23,7 +23,7 @@ class Next(NamedTuple):
     """The attempt to make."""
 
     destination: int
-    share: float | None = None  # Of the last request's tokens, where that was too long.
+    overflow: Overflow | None = None  # Where the last request was too long.
     only_if_changed: bool = False  # It is worth making only with a history that was edited.
     drops_reasoning: bool = False  # The provider could not read what was taken for its own.
     warning: str = ""
@@ -84,15 +84,19 @@ def _same_model(asked: AdaptCallRequest, at: int, error: str, body: bytes) -> Ne
     if last.status not in _MAY_BE_TOO_LONG or _is_rate_limit(last, error):
         return None
     status = 400 if last.status == _STREAM_ERROR else last.status
-    share = share_that_fits(status, error.encode())
+    overflow = overflow_in(status, error.encode())
     warning = f"{quoted(last.destination)} rejected the request; trying it once more"
     if last.unprepared:
-        is_rejected = share or not rules.fails_over(last.status)
+        is_rejected = overflow or not rules.fails_over(last.status)
         is_first = len(same) == 1
         return Next(at, only_if_changed=True, warning=warning) if is_rejected and is_first else None
     if _REASONING_NOT_HERE.search(error) and rules.HOST_REASONING.search(body):
         return Next(at, drops_reasoning=True, warning=f"{warning}, without its reasoning")
-    return Next(at, share, only_if_changed=True, warning=f"{warning}, shorter") if share else None
+    return (
+        Next(at, overflow, only_if_changed=True, warning=f"{warning}, shorter")
+        if overflow
+        else None
+    )
 
 
 def _is_rate_limit(attempt: FailedAttempt, error: str) -> bool:
@@ -102,5 +106,5 @@ def _is_rate_limit(attempt: FailedAttempt, error: str) -> bool:
 
 def _fails_over(attempt: FailedAttempt, error: str) -> bool:
     if attempt.status == _STREAM_ERROR:
-        return not (_CALLERS_FAULT.search(error) or share_that_fits(400, error.encode()))
+        return not (_CALLERS_FAULT.search(error) or overflow_in(400, error.encode()))
     return rules.fails_over(attempt.status) or _is_rate_limit(attempt, error)

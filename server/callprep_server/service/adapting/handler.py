@@ -177,7 +177,8 @@ class _Exchange:
         call = Call(format, options.SerializeToString(), document.rest, 0, whole=asked.shadow)
         if site:
             speaks = "bedrock-converse" if site.route.via == "bedrock" else ""
-            call = call._replace(version=site.version, speaks=speaks)
+            betas = asked.headers.get(rules.RULES.beta_header, "").replace(",", " ").split()
+            call = call._replace(version=site.version, speaks=speaks, betas=tuple(betas))
         known, same = Marks(), 0
         if session and session.document.format is format:
             known, same = session.marks, common_length(session.document.messages, document.messages)
@@ -213,7 +214,7 @@ class _Exchange:
         call = model_calls.with_budget(usual, memo.budget(destination.id, scope, texts))
 
         last = self._session.history if self._session else None
-        is_reusable = last and last.revision is revision and last.call == call and not step.share
+        is_reusable = last and last.revision is revision and last.call == call and not step.overflow
         if self._asked.base and len(self._text) > _QUICK_BYTES and not is_reusable:
             return _ASK_WHOLE
         is_mine = self._session is not None and self._adapting.sessions.take(self._session)
@@ -223,12 +224,12 @@ class _Exchange:
         if self._asked.shadow:
             return model_calls.in_shadow(revision, call, document, marks, last)
         try:
-            prepared = model_calls.fitted(revision, call, document, step.share, last)
+            prepared = model_calls.fitted(revision, call, document, step.overflow, last)
         except Refusal as refusal:
             if refusal.reason != "BUDGET_TOO_SMALL" or call == usual:
                 raise
             del memo.budgets[destination.id]  # What was learnt must not fail a later call.
-            prepared = model_calls.fitted(revision, usual, document, step.share, None)
+            prepared = model_calls.fitted(revision, usual, document, step.overflow, None)
         if prepared.tightened:
             memo.learn(destination.id, scope, texts, prepared.report.budget)
         return Made(prepared.body(document), prepared)
@@ -238,7 +239,9 @@ class _Exchange:
         if not (prepared := made.prepared):
             return False
         return (
-            prepared.tightened if step.share else prepared.report.HasField("first_changed_message")
+            prepared.tightened
+            if step.overflow
+            else prepared.report.HasField("first_changed_message")
         )
 
     def _send(self, step: Next, body: bytes, is_streamed: bool) -> bytes:

@@ -12,6 +12,7 @@ from callprep_server.service.history import common_length
 from callprep_server.service.prepare import CallHistory, Prepared, prepare
 from callprep_server.service.prepare_marks import Marks
 from callprep_server.service.prepare_recipe import Call, Recipe, recipe_for
+from callprep_server.service.prepare_too_long import Overflow
 from callprep_server.service.revision import Revision
 
 
@@ -32,7 +33,7 @@ def fitted(
     revision: Revision,
     call: Call,
     document: Document,
-    share: float | None,
+    overflow: Overflow | None,
     last: CallHistory | None,
 ) -> Prepared:
     """Prepare the call, going on from `last`, which is a history of the same call or None."""
@@ -41,7 +42,7 @@ def fitted(
         same = common_length(last.texts, document.messages)
         last.texts[:same] = document.messages[:same]  # Let go of the last body.
         held = last, same
-    prepared = prepare(revision, call, document, share, held, with_edits=False)
+    prepared = prepare(revision, call, document, overflow, held, with_edits=False)
     del prepared.report.edits[:], prepared.report.kept[:]
     return prepared
 

@@ -9,8 +9,8 @@ from callprep._adapter import rules
 from callprep.v1.prepare_pb2 import CallTarget, Destination
 from callprep_server.errors import invalid
 from callprep_server.formats import jsontext
+from callprep_server.providers.claude import is_recent_version
 from callprep_server.registry import clouds
-from callprep_server.service.prepare_recipe import is_recent_version
 
 _LONGEST_URL = 8192
 _DEPLOYMENT = re.compile(r"/deployments/([^/]+)")
