@@ -142,7 +142,7 @@ func (c *Conversation[M]) exchange(
 	if c.stream == nil {
 		request.Start = proto.CloneOf(c.start)
 		request.Start.Pins = cmp.Or(held.pins, c.last.pins)
-		c.stream = newStream(ctx, replica, pb.CallprepService_PruneStream_FullMethodName)
+		c.stream = newStream(ctx, replica)
 	}
 	answer := &pb.PruneStreamResponse{}
 	err = c.stream.exchange(ctx, request, answer)

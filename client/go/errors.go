@@ -35,7 +35,7 @@ const (
 	ErrUnavailable      Reason = "UNAVAILABLE"
 )
 
-// ErrProviderNotAllowed is an [Adapter]'s reason: the alias leads to a host that it has no key for.
+// ErrProviderNotAllowed is an [Adapter]'s reason: the alias leads to a provider that it has no key for.
 const ErrProviderNotAllowed Reason = "PROVIDER_NOT_ALLOWED"
 
 func (r Reason) Error() string { return string(r) }

@@ -22,7 +22,7 @@ func shell(t *testing.T, folder, script string) string {
 
 func TestReadmeWorksInAnEmptyProject(t *testing.T) {
 	packed, project := t.TempDir(), t.TempDir()
-	shell(t, ".", "cp -R go.mod go.sum *.go v1 "+packed)
+	shell(t, ".", "cp -R go.mod go.sum *.go rules.json v1 "+packed)
 	readme := strings.NewReplacer("/path/to/callprep/client/go", packed, callprep.DefaultAddress, address).
 		Replace(string(must(os.ReadFile("README.md"))))
 	block := func(language string) string {

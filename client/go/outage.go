@@ -1,135 +1,110 @@
-// While callprep is down, a call gets the model, settings and instructions that its alias last had,
-// and keeps its whole history.
+// Choose where a call goes while callprep cannot say, from what its earlier answers said.
 
 package callprep
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
-	"regexp"
+	"fmt"
+	"net/url"
 	"slices"
 	"strings"
-	"sync"
+
+	"google.golang.org/grpc/codes"
 
 	pb "callprep/v1"
 )
 
-const maxNames = 4096
-
-var (
-	// An alias starts with a provider's name and a colon. So do Amazon's ARNs and OpenAI's tuned models.
-	prefixed     = regexp.MustCompile(`^[\w-]+:`)
-	neverAnAlias = regexp.MustCompile(`^(arn|ft):`)
-)
-
-// memory has the targets that each model name last had in each format. When it is full, it
-// forgets the names that have not been used since it last was.
-type memory struct {
-	mu            sync.Mutex
-	recent, older map[nameInFormat][]*pb.CallTarget
-}
-
-type nameInFormat struct {
-	format pb.Format
-	name   string
-}
-
-func (m *memory) note(format pb.Format, name string, targets []*pb.CallTarget) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.recent == nil || len(m.recent) >= maxNames {
-		m.recent, m.older = map[nameInFormat][]*pb.CallTarget{}, m.recent
-	}
-	m.recent[nameInFormat{format, name}] = targets
-}
-
-// recall gives no targets for a call that goes as it is, and false for what may be an unseen alias.
-func (m *memory) recall(format pb.Format, name string) ([]*pb.CallTarget, bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	targets, ok := m.recent[nameInFormat{format, name}]
-	if !ok {
-		targets, ok = m.older[nameInFormat{format, name}]
-	}
-	return targets, ok || !prefixed.MatchString(name) || neverAnAlias.MatchString(name)
-}
-
-// nameIn gives the body's model, or "" if it has none.
-func nameIn(body []byte) string {
-	var named struct{ Model string }
-	_ = json.Unmarshal(body, &named) // The provider says what is wrong with a body.
-	return named.Model
-}
-
-// unpruned gives body with the target's model, and its defaults wherever body has no value.
-func unpruned(body []byte, target *pb.CallTarget) []byte {
-	root := &node{text: bytes.TrimSpace(body)}
-	if target == nil || !json.Valid(body) || !root.isObject() {
-		return body
-	}
-	if target.ModelKey != "" {
-		id, _ := json.Marshal(target.Model.GetModelId())
-		root.put("/"+target.ModelKey, &node{text: id}, true)
-	}
-	instructed := hasSystemMessage(root.member("messages")) || hasSystemMessage(root.member("input"))
-	for _, each := range target.Defaults {
-		taken := root.has(each.Pointer) || slices.ContainsFunc(each.Unless, root.has)
-		if !taken && root.has(each.OnlyWith) && !(instructed && each.Pointer == "/instructions") {
-			root.putThrough(each.Pointer, &node{text: json.RawMessage(each.ValueJson)})
+// unprepared gives the request to send, or nil if the call is given up.
+func (c *call) unprepared(outage error) (request *outgoing, err error) {
+	tell(c.options.Logger, c.options.OnOutage, outage)
+	root, attempts := parsed(c.body), c.question.Attempts
+	if c.routing == nil {
+		if c.routing, err = c.remembered(root, outage); err != nil {
+			return nil, err
 		}
 	}
-	opening, messages := &node{text: json.RawMessage(target.OpeningMessagesJson)}, root.member("messages")
-	if !instructed && opening.open() && messages != nil && messages.open() && messages.bracket == '[' {
-		messages.children = slices.Concat(opening.children, messages.children)
-	}
-	return root.appendTo(nil)
-}
-
-func hasSystemMessage(list *node) bool {
-	var messages []struct{ Role any }
-	if list != nil {
-		_ = json.Unmarshal(list.text, &messages) // What is no list of messages has none.
-	}
-	return slices.ContainsFunc(messages, func(each struct{ Role any }) bool {
-		return each.Role == "system" || each.Role == "developer"
-	})
-}
-
-func (n *node) isObject() bool { return n.open() && n.bracket == '{' }
-
-func (n *node) isNull() bool { return n.bracket == 0 && string(n.text) == "null" }
-
-func (n *node) member(name string) *node {
-	if place := n.find(name); place < len(n.children) {
-		return n.children[place]
-	}
-	return nil
-}
-
-// has says whether there is a value at the pointer, or something but an object on the way there.
-func (n *node) has(pointer string) bool {
-	for _, token := range strings.Split(pointer, "/")[1:] {
-		if !n.isObject() {
-			return !n.isNull()
+	destination := c.untried(attempts)
+	if last := c.attempt; last != nil {
+		if destination == nil || !failsOver(last.Status) {
+			return nil, nil
 		}
-		if n = n.member(unescape.Replace(token)); n == nil {
-			return false
-		}
+		c.options.Logger.Warn(fmt.Sprintf("%q failed with status %d; trying %q", last.Destination, last.Status, destination.Id))
 	}
-	return true
+	c.attempt = &pb.FailedAttempt{Destination: destination.Id, Unprepared: true}
+	body, address := c.body, destination.Url
+	if len(root.children) > 0 && !c.question.Presigned {
+		body = c.edited(root, destination)
+	}
+	if root.at("/stream").is("true") || rules.StreamedPath.MatchString(c.question.Url) {
+		address = destination.StreamUrl
+	}
+	return c.addressed(destination, address, body)
 }
 
-// putThrough sets a value that the node does not have, and makes the objects on the way to it.
-func (n *node) putThrough(pointer string, value *node) {
-	first, rest, deeper := strings.Cut(pointer[1:], "/")
-	if !deeper {
-		n.put(pointer, value, false)
-		return
+// remembered gives the conversation's own routing, or else its name's, or one to the SDK's own host.
+func (c *call) remembered(root *node, outage error) (*pb.Routing, error) {
+	address, own := c.question.Url, root.at("/model").string()
+	inURL := c.route.Path.FindStringSubmatchIndex(address)[2:]
+	if len(inURL) > 0 {
+		own, _ = url.PathUnescape(address[inURL[0]:inURL[1]]) // An escaped path is always valid.
 	}
-	inner := n.member(unescape.Replace(first))
-	if inner == nil || inner.isNull() {
-		inner = &node{bracket: '{'}
-		n.put("/"+first, inner, true)
+	name := cmp.Or(c.options.Model, own)
+	routing, isAlias, isKnown := c.memory.name(c.door, name)
+	if c.goesOnWith(name) && (routing == nil || routing.ConfigRevision == c.earlier.answer.Routing.ConfigRevision) {
+		return c.earlier.answer.Routing, nil
 	}
-	inner.putThrough("/"+rest, value)
+	if routing != nil {
+		return routing, nil
+	}
+	if mayBeAlias := isAlias || !isKnown && len(c.options.Providers) > 0; mayBeAlias && c.options.Fallback[name] == "" {
+		problem := fmt.Sprintf("there is no answer, and this adapter has not yet been told where %.200q leads; "+
+			"give it a fallback for that name. The cause: %v", name, outage)
+		return nil, &Error{Code: codes.Unavailable, Reason: ErrUnavailable, Message: problem}
+	}
+	model := cmp.Or(c.options.Fallback[name], name)
+	destination, escaped := &pb.Destination{Id: model}, strings.ReplaceAll(url.PathEscape(model), ":", "%3A")
+	if model != own && len(inURL) > 0 {
+		address = address[:inURL[0]] + escaped + address[inURL[1]:]
+	} else if model != own {
+		id, _ := json.Marshal(model)
+		destination.Overrides = map[string]string{"model": string(id)}
+		address = strings.ReplaceAll(address, "/deployments/"+name+"/", "/deployments/"+escaped+"/") // Azure's.
+	}
+	destination.Url, destination.StreamUrl = address, address
+	return &pb.Routing{Name: name, Destinations: []*pb.Destination{destination}}, nil
+}
+
+// goesOnWith says whether the conversation's last request was for this name, through the same door.
+func (c *call) goesOnWith(name string) bool {
+	return c.earlier != nil && c.earlier.door == c.door && c.earlier.answer.Routing.Name == name
+}
+
+// untried gives the best destination that is left after these attempts, or nil.
+func (c *call) untried(attempts []*pb.FailedAttempt) *pb.Destination {
+	first := c.routing.Destinations[0]
+	if !c.allows(first) {
+		return first // Addressing it says what to do.
+	}
+	left := slices.DeleteFunc(slices.Clone(c.routing.Destinations), func(each *pb.Destination) bool { return !c.allows(each) })
+	if len(left) > 1 && (rules.HostState.Match(c.body) || rules.HostReasoning.Match(c.body)) {
+		holder := first
+		if c.earlier != nil {
+			holder = c.earlier.destination()
+		}
+		if left = slices.DeleteFunc(left, func(each *pb.Destination) bool { return each.Provider != holder.Provider }); len(left) == 0 {
+			left = append(left, first)
+		}
+	}
+	var failing *pb.Destination
+	for _, each := range left {
+		if slices.ContainsFunc(attempts, func(tried *pb.FailedAttempt) bool { return tried.Destination == each.Id }) {
+			continue
+		}
+		if !slices.Contains(c.question.Failing, each.Id) {
+			return each
+		}
+		failing = cmp.Or(failing, each)
+	}
+	return failing
 }

@@ -7,21 +7,22 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
+
+	pb "callprep/v1"
 )
 
-// A stream is one PruneStream or PrepareStream. It outlives the context of an exchange that succeeds,
+// A stream is one PruneStream. It outlives the context of an exchange that succeeds,
 // and ends with any that fails, so a late answer never reaches the next one.
 type stream struct {
 	replica *grpc.ClientConn
-	method  string
 	life    context.Context
 	close   context.CancelFunc
 	call    grpc.ClientStream
 }
 
-func newStream(ctx context.Context, replica *grpc.ClientConn, method string) *stream {
+func newStream(ctx context.Context, replica *grpc.ClientConn) *stream {
 	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	return &stream{replica: replica, method: method, life: life, close: cancel}
+	return &stream{replica: replica, life: life, close: cancel}
 }
 
 func (s *stream) exchange(ctx context.Context, request, response proto.Message) error {
@@ -43,7 +44,8 @@ func (s *stream) exchange(ctx context.Context, request, response proto.Message) 
 func (s *stream) send(request proto.Message) error {
 	payload, err := serialize(request)
 	if err == nil && s.call == nil {
-		s.call, err = s.replica.NewStream(s.life, &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}, s.method, sendSerialized)
+		both := &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}
+		s.call, err = s.replica.NewStream(s.life, both, pb.CallprepService_PruneStream_FullMethodName, sendSerialized)
 	}
 	if err != nil {
 		return err

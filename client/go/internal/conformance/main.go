@@ -26,11 +26,15 @@ import (
 type object = map[string]any
 
 type line struct {
-	Op, Address, RPC, Onto, ID string
-	RoutingKey, URL            string
-	Headers, Providers         map[string]string
-	Token, Body, Settings      *string
-	TimeoutMs, RetryForMs      *int
+	Op, RPC, Onto, ID           string
+	Address                     json.RawMessage
+	Fallback                    map[string]string
+	Shadow                      bool
+	PatienceMs, AnswerTimeoutMs time.Duration
+	RoutingKey, URL             string
+	Headers, Providers          map[string]string
+	Token, Body, Settings       *string
+	TimeoutMs, RetryForMs       *int
 	callprep.TLS
 	callprep.Filter
 	Request  json.RawMessage
@@ -71,6 +75,8 @@ type runner struct {
 	adapter      *http.Client
 	lists        map[string][]json.RawMessage
 	nanos        []time.Duration
+	reports      []*pb.Report
+	outage       bool
 }
 
 var ctx = context.Background()
@@ -127,10 +133,22 @@ func (r *runner) do(l *line) (result any, err error) {
 			return object{"body": string(call.JSON), "report": protoJSON(call.Report), "targets": targets}
 		})
 	case "adapter":
-		r.adapter = r.client.HTTPClient(callprep.AdapterOptions{Options: options, Providers: l.Providers})
+		r.adapter = r.client.HTTPClient(callprep.AdapterOptions{
+			Options: options, Providers: l.Providers, Fallback: l.Fallback, Shadow: l.Shadow,
+			Patience: l.PatienceMs * time.Millisecond, AnswerTimeout: l.AnswerTimeoutMs * time.Millisecond,
+			OnReport: func(report *pb.Report) { r.reports = append(r.reports, report) },
+			OnOutage: func(error) { r.outage = true },
+		})
 		return object{}, nil
 	case "post":
-		return timed(r, l, func() (int, error) { return r.post(l), nil }, func(status int) any { return object{"status": status} })
+		return timed(r, l, func() (object, error) { return r.post(l), nil }, func(answer object) any {
+			reports := []any{}
+			for _, report := range r.reports {
+				reports = append(reports, protoJSON(report))
+			}
+			answer["reports"], answer["outage"] = reports, r.outage
+			return answer
+		})
 	case "listModels":
 		return timed(r, l, func() ([]*pb.ListedModel, error) { return r.client.ListModels(ctx, l.Filter) }, modelIDs)
 	case "conversation":
@@ -152,8 +170,9 @@ func (r *runner) do(l *line) (result any, err error) {
 	return nil, errors.New("no such op: " + l.Op)
 }
 
-// post gives the answer's status, or 0 if the adapter fails the call.
-func (r *runner) post(l *line) int {
+// post gives the answer's status and text, or 0 if there is none.
+func (r *runner) post(l *line) object {
+	r.reports, r.outage = nil, false
 	request, err := http.NewRequest(http.MethodPost, l.URL, strings.NewReader(*l.Body))
 	check(err)
 	for name, value := range l.Headers {
@@ -161,19 +180,23 @@ func (r *runner) post(l *line) int {
 	}
 	response, err := r.adapter.Do(request)
 	if err != nil {
-		return 0
+		return object{"status": 0, "text": ""}
 	}
 	defer response.Body.Close()
-	_, err = io.Copy(io.Discard, response.Body)
+	text, err := io.ReadAll(response.Body)
 	check(err)
-	return response.StatusCode
+	return object{"status": response.StatusCode, "text": string(text)}
 }
 
 func (r *runner) connect(l *line) (err error) {
 	if r.client != nil {
 		check(r.client.Close())
 	}
-	var options []callprep.ClientOption
+	addresses := []string{""}
+	if json.Unmarshal(l.Address, &addresses[0]) != nil {
+		check(json.Unmarshal(l.Address, &addresses))
+	}
+	options := []callprep.ClientOption{callprep.WithReplicas(addresses[1:]...)}
 	if l.Token != nil {
 		options = append(options, callprep.WithToken(*l.Token))
 	}
@@ -186,7 +209,7 @@ func (r *runner) connect(l *line) (err error) {
 	if l.RetryForMs != nil {
 		options = append(options, callprep.WithRetryFor(time.Duration(*l.RetryForMs)*time.Millisecond))
 	}
-	r.client, err = callprep.New(l.Address, options...)
+	r.client, err = callprep.New(addresses[0], options...)
 	return err
 }
 
