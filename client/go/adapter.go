@@ -98,21 +98,23 @@ func (a *Adapter) RoundTrip(request *http.Request) (*http.Response, error) {
 	if route == nil {
 		return a.options.Base.RoundTrip(request)
 	}
-	body, err := io.ReadAll(request.Body)
+	// A buffer that has to grow would be most of a long run's step.
+	body := bytes.NewBuffer(make([]byte, 0, min(max(request.ContentLength, 0), maxRequestBytes)+bytes.MinRead))
+	_, err := body.ReadFrom(request.Body)
 	if err = errors.Join(err, request.Body.Close()); err != nil {
 		return nil, err
 	}
 	if a.invalid != nil {
 		return refusal(request, a.invalid)
 	}
-	c := a.newCall(request, route, body)
+	c := a.newCall(request, route, body.Bytes())
 	next, err := c.next()
 	if err != nil {
 		return refusal(request, err)
 	}
 	for {
 		response, failure, err := c.send(next)
-		if err == nil && failure == nil {
+		if err == nil && response.StatusCode < 400 && failure == nil {
 			c.accepted()
 			return response, nil
 		}

@@ -1,9 +1,12 @@
 package callprep_test
 
 import (
+	"compress/gzip"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -15,6 +18,7 @@ import (
 	"time"
 
 	"callprep"
+	pb "callprep/v1"
 )
 
 // A provider notes its requests, and answers with its statuses and then with 200.
@@ -63,6 +67,7 @@ providers:
     languageModels:
       away: other:big
       spare: {model: "openai:gpt-4o", failover: ["other:big", "openai:gpt-4o-mini"]}
+      canary: {split: [{model: "openai:gpt-4o", weight: 1}, {model: "openai:gpt-4o-mini", weight: 1}]}
       gemini:
         model: google:gemini-2.5-flash
         instructions: Be brief.
@@ -77,7 +82,12 @@ providers:
 }
 
 func post(adapter *http.Client, url, body string) (string, error) {
-	request := must(http.NewRequest(http.MethodPost, url, strings.NewReader(body)))
+	return postIn(context.Background(), adapter, url, body)
+}
+
+func postIn(ctx context.Context, adapter *http.Client, url, body string) (string, error) {
+	request := must(http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(body)))
+	request.Header.Set("Accept-Encoding", "gzip")
 	request.Header.Set("Authorization", "Bearer home-key")
 	request.Header.Set("X-Gateway-Key", "home-key")
 	response, err := adapter.Do(request)
@@ -87,6 +97,26 @@ func post(adapter *http.Client, url, body string) (string, error) {
 	defer response.Body.Close()
 	return fmt.Sprintf("%d %s", response.StatusCode, must(io.ReadAll(response.Body))), nil
 }
+
+func wantAnswer(t *testing.T, answer string, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(answer, text) {
+			t.Errorf("want %s in\n%s", text, answer)
+		}
+	}
+}
+
+// serveModels gives the chat URL of a provider that handles each request by its body.
+func serveModels(t *testing.T, handle func(w http.ResponseWriter, r *http.Request, body string)) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		handle(w, r, string(must(io.ReadAll(r.Body))))
+	}))
+	t.Cleanup(server.Close)
+	return server.URL + "/v1/chat/completions"
+}
+
+func echo(w http.ResponseWriter, _ *http.Request, body string) { fmt.Fprint(w, body) }
 
 func chat(model string) string {
 	return `{"model":"` + model + `","messages":[{"role":"user","content":"Hi"}]}`
@@ -98,9 +128,7 @@ func TestAKeyGoesOnlyToItsOwnHost(t *testing.T) {
 	client, url := connect(t, address), home.URL+"/v1/chat/completions?key=home-key"
 
 	strict := client.HTTPClient(callprep.AdapterOptions{})
-	if _, err := post(strict, url, chat("my:away")); !errors.Is(err, callprep.ErrProviderNotAllowed) || !strings.Contains(err.Error(), "OTHER_KEY") {
-		t.Errorf("got %v", err)
-	}
+	wantAnswer(t, must(post(strict, url, chat("my:away"))), "400 ", `"code":"PROVIDER_NOT_ALLOWED"`, "OTHER_KEY")
 	must(post(strict, url, chat("my:spare")))
 	home.want(t, 1, map[string]bool{"gpt-4o-mini": true, "Bearer home-key": true})
 
@@ -119,9 +147,7 @@ func TestOtherRequestsAndErrorsPassThrough(t *testing.T) {
 	if answer := must(post(adapter, home.URL+"/v1/messages", chat("team:chat"))); answer != "400 the answer" || len(home.seen) != 2 {
 		t.Errorf("got %s, after %v", answer, home.seen)
 	}
-	if _, err := post(adapter, home.URL+"/v1/messages", chat("team:caht")); !errors.Is(err, callprep.ErrNoSuchModel) {
-		t.Errorf("got %v", err)
-	}
+	wantAnswer(t, must(post(adapter, home.URL+"/v1/messages", chat("team:caht"))), "400 ", `"code":"NO_SUCH_MODEL"`)
 }
 
 func TestAnOutageSendsWhatCallprepWould(t *testing.T) {
@@ -137,11 +163,78 @@ func TestAnOutageSendsWhatCallprepWould(t *testing.T) {
 	if home.seen[1] != home.seen[0] || outages != 1 {
 		t.Errorf("%d outages, and it sent\n%s\n%s", outages, home.seen[0], home.seen[1])
 	}
+}
 
-	must(post(adapter, home.URL+"/chat/completions", chat("ft:gpt-4o:mine")))
-	if _, err := post(adapter, home.URL+"/chat/completions", chat("my:spare")); !errors.Is(err, callprep.ErrUnavailable) {
-		t.Errorf("got %v", err)
+func TestEachRoutingKeyKeepsItsSideOfASplitAlsoInAnOutage(t *testing.T) {
+	url := serveModels(t, echo)
+	address, stop := serveAliases(t, url)
+	adapter := connect(t, address).HTTPClient(callprep.AdapterOptions{
+		Options: callprep.Options{RoutingKey: "everyone"}, Patience: time.Minute,
+	})
+	round := func() (answers [16]string) {
+		var users sync.WaitGroup
+		for user := range answers {
+			ctx := callprep.ContextWithRoutingKey(t.Context(), fmt.Sprint("user-", user))
+			users.Go(func() { answers[user] = must(postIn(ctx, adapter, url, chat("my:canary"))) })
+		}
+		users.Wait()
+		return answers
 	}
+	before := round()
+	wantAnswer(t, fmt.Sprint(before), `"gpt-4o"`, `"gpt-4o-mini"`)
+	stop()
+	if after := round(); after != before {
+		t.Errorf("got\n%s\nafter\n%s", after, before)
+	}
+}
+
+func TestAHangTakesHalfOfTheDeadlineOnlyIfAModelIsLeft(t *testing.T) {
+	url := serveModels(t, func(w http.ResponseWriter, r *http.Request, body string) {
+		if strings.Contains(body, `"gpt-4o"`) {
+			<-r.Context().Done()
+		}
+		echo(w, r, body)
+	})
+	address, _ := serveAliases(t, url)
+	adapter := connect(t, address).HTTPClient(callprep.AdapterOptions{})
+	adapter.Timeout = 2 * time.Second
+	wantAnswer(t, must(post(adapter, url, chat("my:spare"))), "200 ", "gpt-4o-mini")
+
+	started := time.Now()
+	if _, err := post(adapter, url, chat("gpt-4o")); !errors.Is(err, context.DeadlineExceeded) || time.Since(started) < adapter.Timeout {
+		t.Errorf("got %v after %v", err, time.Since(started))
+	}
+}
+
+func TestACompressedStreamIsFailedOverAndOutlastsTheAnswerTimeout(t *testing.T) {
+	const timeout = 500 * time.Millisecond
+	url := serveModels(t, func(w http.ResponseWriter, _ *http.Request, body string) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		w.Header().Set("Content-Encoding", "gzip")
+		events := gzip.NewWriter(w)
+		defer events.Close()
+		if strings.Contains(body, `"gpt-4o"`) {
+			fmt.Fprint(events, `data: {"error":{"code":503}}`+"\n\n")
+			return
+		}
+		fmt.Fprint(events, "data: first\n\n")
+		events.Flush()
+		w.(http.Flusher).Flush()
+		time.Sleep(2 * timeout)
+		fmt.Fprint(events, "data: last\n\n")
+	})
+	address, _ := serveAliases(t, url)
+	adapter := connect(t, address).HTTPClient(callprep.AdapterOptions{AnswerTimeout: timeout})
+	wantAnswer(t, must(post(adapter, url, chat("my:spare"))), "200 data: first\n\ndata: last\n\n")
+}
+
+func TestACallbackThatPanicsDoesNotFailTheCall(t *testing.T) {
+	var log strings.Builder
+	adapter := connect(t, address).HTTPClient(callprep.AdapterOptions{
+		OnReport: func(*pb.Report) { panic("broken") }, Logger: slog.New(slog.NewTextHandler(&log, nil)),
+	})
+	wantAnswer(t, must(post(adapter, serveModels(t, echo), chat("gpt-4o"))), "200 ")
+	wantAnswer(t, log.String(), "panic=broken")
 }
 
 func TestAReplicaThatHangsLeavesTheRotation(t *testing.T) {

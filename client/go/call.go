@@ -33,10 +33,10 @@ type call struct {
 }
 
 func (a *Adapter) newCall(request *http.Request, route *route, body []byte) *call {
-	url := request.URL.Scheme + "://" + request.URL.Host + request.URL.EscapedPath()
+	origin, path := request.URL.Scheme+"://"+request.URL.Host, request.URL.EscapedPath()
 	c := &call{Adapter: a, request: request, body: body, route: route, latest: &prepared{}}
 	c.question = &pb.AdaptCallRequest{
-		Url: url, Headers: map[string]string{}, Options: proto.CloneOf(a.wire), Shadow: a.options.Shadow,
+		Url: origin + path, Headers: map[string]string{}, Options: proto.CloneOf(a.wire), Shadow: a.options.Shadow,
 		Providers: slices.Sorted(maps.Keys(a.options.Providers)), Failing: a.memory.failing(),
 		Presigned: strings.HasPrefix(request.Header.Get("Authorization"), "AWS4-"),
 	}
@@ -48,7 +48,7 @@ func (a *Adapter) newCall(request *http.Request, route *route, body []byte) *cal
 			c.question.Headers[name] = strings.Join(values, ",")
 		}
 	}
-	c.door = door{route.Path.ReplaceAllString(url, ""), route, c.question.Headers[rules.VersionHeader]}
+	c.door = door{origin + route.Path.ReplaceAllString(path, ""), route, c.question.Headers[rules.VersionHeader]}
 	if route.Kind == "" {
 		c.history = body[max(bytes.Index(body, []byte(`"`+rules.APIs[route.API].History+`"`)), 0):]
 		if c.earlier = a.memory.conversation(c.question.Options.RoutingKey, c.history); c.earlier != nil {

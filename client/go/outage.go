@@ -44,10 +44,10 @@ func (c *call) unprepared(outage error) (request *outgoing, err error) {
 
 // remembered gives the conversation's own routing, or else its name's, or one to the SDK's own host.
 func (c *call) remembered(root *node, outage error) (*pb.Routing, error) {
-	address, own := c.question.Url, root.at("/model").string()
-	inURL := c.route.Path.FindStringSubmatchIndex(address)[2:]
+	path, own := c.request.URL.EscapedPath(), root.at("/model").string()
+	inURL := c.route.Path.FindStringSubmatchIndex(path)[2:]
 	if len(inURL) > 0 {
-		own, _ = url.PathUnescape(address[inURL[0]:inURL[1]]) // An escaped path is always valid.
+		own, _ = url.PathUnescape(path[inURL[0]:inURL[1]]) // An escaped path is always valid.
 	}
 	name := cmp.Or(c.options.Model, own)
 	routing, isAlias, isKnown := c.memory.name(c.door, name)
@@ -65,13 +65,13 @@ func (c *call) remembered(root *node, outage error) (*pb.Routing, error) {
 	model := cmp.Or(c.options.Fallback[name], name)
 	destination, escaped := &pb.Destination{Id: model}, strings.ReplaceAll(url.PathEscape(model), ":", "%3A")
 	if model != own && len(inURL) > 0 {
-		address = address[:inURL[0]] + escaped + address[inURL[1]:]
+		path = path[:inURL[0]] + escaped + path[inURL[1]:]
 	} else if model != own {
 		id, _ := json.Marshal(model)
 		destination.Overrides = map[string]string{"model": string(id)}
-		address = strings.ReplaceAll(address, "/deployments/"+name+"/", "/deployments/"+escaped+"/") // Azure's.
+		path = strings.ReplaceAll(path, "/deployments/"+name+"/", "/deployments/"+escaped+"/") // Azure's.
 	}
-	destination.Url, destination.StreamUrl = address, address
+	destination.Url, destination.StreamUrl = path, path // The host stays as it is.
 	return &pb.Routing{Name: name, Destinations: []*pb.Destination{destination}}, nil
 }
 

@@ -27,13 +27,14 @@ func (c *call) send(request *outgoing) (response *http.Response, failure []byte,
 		response.Header.Del("Set-Cookie")
 	}
 	var held []byte
+	body := cmp.Or[io.ReadCloser](response.Body, http.NoBody) // As http.Client allows.
 	if response.StatusCode >= 400 {
-		held, err = io.ReadAll(io.LimitReader(response.Body, rules.MaxErrorBytes))
+		held, err = io.ReadAll(io.LimitReader(body, rules.MaxErrorBytes))
 		failure = held
 	} else if strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
-		held, failure, err = readOpening(response.Body)
+		held, failure, err = readOpening(body)
 	}
-	response.Body = &answerBody{io.MultiReader(bytes.NewReader(held), response.Body), response.Body, cancel}
+	response.Body = &answerBody{io.MultiReader(bytes.NewReader(held), body), body, cancel}
 	if stopTimer(); err != nil || ctx.Err() != nil {
 		defer response.Body.Close()
 		return nil, nil, cmp.Or(context.Cause(ctx), err)

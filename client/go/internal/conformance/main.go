@@ -30,7 +30,7 @@ type line struct {
 	Address                     json.RawMessage
 	Fallback                    map[string]string
 	Shadow                      bool
-	PatienceMs, AnswerTimeoutMs time.Duration
+	PatienceMs, AnswerTimeoutMs int
 	RoutingKey, URL             string
 	Headers, Providers          map[string]string
 	Token, Body, Settings       *string
@@ -135,7 +135,7 @@ func (r *runner) do(l *line) (result any, err error) {
 	case "adapter":
 		r.adapter = r.client.HTTPClient(callprep.AdapterOptions{
 			Options: options, Providers: l.Providers, Fallback: l.Fallback, Shadow: l.Shadow,
-			Patience: l.PatienceMs * time.Millisecond, AnswerTimeout: l.AnswerTimeoutMs * time.Millisecond,
+			Patience: time.Duration(l.PatienceMs) * time.Millisecond, AnswerTimeout: time.Duration(l.AnswerTimeoutMs) * time.Millisecond,
 			OnReport: func(report *pb.Report) { r.reports = append(r.reports, report) },
 			OnOutage: func(error) { r.outage = true },
 		})

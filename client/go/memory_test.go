@@ -1,0 +1,44 @@
+package callprep
+
+import (
+	"fmt"
+	"testing"
+
+	pb "callprep/v1"
+)
+
+func TestConversationsAreBoundedInBytesAndTheOldestGoesFirst(t *testing.T) {
+	m, body := newMemory(), make([]byte, rules.ConversationBytes/4)
+	note := func(history string, given []byte) {
+		m.noteConversation(m.conversation("", []byte(history)), &prepared{stem: []byte(history), given: given})
+	}
+	for run := range 1000 {
+		note(fmt.Sprintf("short %d.", run), nil)
+	}
+	if m.conversation("", []byte("short 0. More")) == nil {
+		t.Error("a short run was forgotten")
+	}
+	for _, history := range []string{"c", "b", "a", "c, again", "d"} {
+		note(history, body)
+	}
+	var left []string
+	for _, each := range m.conversations {
+		left = append(left, string(each.stem))
+	}
+	if got := fmt.Sprintf("%q", left); got != `["a" "c, again" "d"]` {
+		t.Errorf("got %.200s", got)
+	}
+}
+
+func TestPlainNamesAreForgottenBeforeAliases(t *testing.T) {
+	m := newMemory()
+	m.noteName(door{}, &pb.Routing{Name: "alias", Alias: true})
+	for number := range rules.NameBytes / entryBytes {
+		m.noteName(door{}, &pb.Routing{Name: fmt.Sprint(number)})
+	}
+	for name, wanted := range map[string]bool{"alias": true, "0": false, "9000": true} {
+		if _, _, isKnown := m.name(door{}, name); isKnown != wanted {
+			t.Errorf("%s: known is %t", name, isKnown)
+		}
+	}
+}
