@@ -18,7 +18,7 @@ func TestConversationsAreBoundedInBytesAndTheOldestGoesFirst(t *testing.T) {
 	if m.conversation("", []byte("short 0. More")) == nil {
 		t.Error("a short run was forgotten")
 	}
-	for _, history := range []string{"c", "b", "a", "c, again", "d"} {
+	for _, history := range []string{"b", "a", "d", "c", "c, again"} {
 		note(history, body)
 	}
 	var left []string
