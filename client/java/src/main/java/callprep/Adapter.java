@@ -1,67 +1,55 @@
 package callprep;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import callprep.v1.PruneOptions;
+import callprep.v1.AdaptCallRequest;
 import callprep.v1.Report;
 import io.grpc.Status;
-import java.io.ByteArrayInputStream;
 import java.io.IOException;
-import java.io.InputStream;
 import java.io.InterruptedIOException;
-import java.io.SequenceInputStream;
 import java.lang.System.Logger.Level;
-import java.net.http.HttpClient;
-import java.net.http.HttpConnectTimeoutException;
-import java.net.http.HttpRequest;
-import java.net.http.HttpResponse;
-import java.net.http.HttpTimeoutException;
 import java.time.Duration;
-import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
+import java.util.regex.Matcher;
+import okhttp3.MediaType;
+import okhttp3.Protocol;
+import okhttp3.Response;
+import okhttp3.ResponseBody;
+import okio.BufferedSource;
 
 /**
- * Sends model calls, whichever HTTP client they come from. Answers pass through unread, but for a
- * 400 or a 413.
+ * Sends model calls, whichever HTTP client they come from. Answers pass through unread, but for
+ * errors and a stream's opening events.
  *
  * <p>A call that the adapter itself fails gets an answer in the providers' shape of an error, since
  * the SDKs would take an exception for a lost connection, and hide its words.
  */
 final class Adapter {
   static final System.Logger LOG = System.getLogger("callprep");
-  private static final int PROVIDER_ERROR_BYTES = 64 << 10;
-  private static final Duration ANSWER_TIMEOUT = Duration.ofMinutes(10);
 
+  /** The question has what all calls share. The answer's timeout may be null. */
   record Settings(
-      PruneOptions options,
-      Map<String, String> keys,
+      AdaptCallRequest question,
+      Map<String, Supplier<String>> keys,
+      Map<String, String> fallback,
       Duration patience,
+      Duration answerTimeout,
       Consumer<Report> onReport,
       Consumer<CallprepException> onOutage) {}
 
-  /** An answer, with the HTTP client's own form of it for as long as the two are the same. */
-  record Reply<R>(int status, Map<String, List<String>> headers, InputStream body, R own) {}
-
-  /** The application's HTTP client. */
-  interface Sender<R> {
-    Reply<R> send(Route.Post post) throws IOException;
-  }
-
-  /** The application's client may add its key, or follow redirects, so it gets no moved call. */
-  private static final class Elsewhere {
-    static final HttpClient CLIENT =
-        HttpClient.newBuilder()
-            .version(HttpClient.Version.HTTP_1_1)
-            .connectTimeout(Duration.ofSeconds(10))
-            .build();
+  /** Sends one attempt, within the application's timeouts. */
+  interface Sender {
+    Response send(Attempt attempt) throws IOException;
   }
 
   final Transport transport;
   final Settings settings;
-  final Lanes lanes = new Lanes();
-  final Outage memory = new Outage();
+  final Memory memory = new Memory();
   private final AtomicBoolean down = new AtomicBoolean();
 
   Adapter(Transport transport, Settings settings) {
@@ -69,57 +57,86 @@ final class Adapter {
     this.settings = settings;
   }
 
-  <R> Reply<R> send(Route route, byte[] body, Sender<R> sender) throws IOException {
-    var call = new ModelCall(this, route, body);
-    Route.Post post;
+  Response send(Route route, BooleanSupplier cancelled, Sender sender) throws IOException {
+    var call = new ModelCall(this, route);
+    Attempt attempt;
     try {
-      post = call.start();
+      attempt = call.next();
     } catch (CallprepException error) {
-      return refusal(error);
+      return refusal(route, error);
     }
+    BooleanSupplier isOver =
+        () -> cancelled.getAsBoolean() || Thread.currentThread().isInterrupted();
     while (true) {
-      Reply<R> reply;
+      Response response = null;
       try {
-        reply = post.moved() ? sendElsewhere(post) : sender.send(post);
-      } catch (IOException error) {
-        post = isLost(error) ? call.failOver() : null;
-        if (post == null) {
-          throw error;
+        response = sender.send(attempt);
+        String error = errorIn(response);
+        if (error == null) {
+          call.accepted();
         }
-        continue;
+        attempt =
+            error == null || isOver.getAsBoolean() ? null : call.again(response.code(), error);
+        if (attempt == null) {
+          Response last = response;
+          response = null; // It is the application's to close.
+          return last;
+        }
+      } catch (IOException lost) {
+        attempt = isOver.getAsBoolean() ? null : call.again(0, "");
+        if (attempt == null) {
+          throw lost;
+        }
+      } finally {
+        if (response != null) {
+          response.close();
+        }
       }
-      int status = reply.status();
-      if (status == 400 || status == 413) {
-        byte[] start = reply.body().readNBytes(PROVIDER_ERROR_BYTES);
-        var whole = new SequenceInputStream(new ByteArrayInputStream(start), reply.body());
-        reply = new Reply<>(status, reply.headers(), whole, null);
-        post = call.tighten(status, start);
-      } else {
-        post = status == 429 || status >= 500 ? call.failOver() : null;
-      }
-      if (post == null) {
-        return reply;
-      }
-      reply.body().close();
     }
   }
 
-  void noteAnswer(Report report) {
+  /** What an answer says if it is a failure, or null. What is read stays in the answer. */
+  private static String errorIn(Response response) throws IOException {
+    if (response.code() >= 400) {
+      return new String(response.peekBody(Rules.MAX_ERROR_BYTES).bytes(), UTF_8);
+    }
+    if (!response.header("content-type", "").startsWith("text/event-stream")) {
+      return null;
+    }
+    BufferedSource ahead = response.body().source().peek();
+    StringBuilder opening = new StringBuilder();
+    Matcher end = Rules.EVENT_END.matcher(opening);
+    int start = 0;
+    while (opening.length() < Rules.MAX_OPENING_BYTES && !ahead.exhausted()) {
+      opening.append(ahead.getBuffer().readString(ISO_8859_1));
+      for (; end.find(start); start = end.end()) {
+        String event = opening.substring(start, end.end());
+        if (Rules.ERROR_EVENT.matcher(event).find()) {
+          return new String(event.getBytes(ISO_8859_1), UTF_8);
+        }
+        if (event.contains("data:") && !Rules.OPENING_EVENT.matcher(event).find()) {
+          return null;
+        }
+      }
+    }
+    return null;
+  }
+
+  void noteAnswer() {
     if (down.getAndSet(false)) {
       LOG.log(Level.INFO, "callprep answers again");
     }
-    tell(settings.onReport(), report);
   }
 
   void noteOutage(CallprepException error) {
     if (!down.getAndSet(true)) {
-      String news = "model calls go on unpruned until callprep answers again: ";
-      LOG.log(Level.WARNING, news + error.getMessage());
+      String news = "model calls go on without callprep until it answers again, and new";
+      LOG.log(Level.WARNING, news + " conversations go on unpruned: " + error.getMessage());
     }
     tell(settings.onOutage(), error);
   }
 
-  private static <T> void tell(Consumer<T> callback, T news) {
+  static <T> void tell(Consumer<T> callback, T news) {
     try {
       callback.accept(news);
     } catch (RuntimeException error) {
@@ -127,41 +144,28 @@ final class Adapter {
     }
   }
 
-  /** A slow answer is no lost connection: that call may yet be billed. */
-  private static boolean isLost(IOException error) {
-    if (error instanceof InterruptedIOException || error instanceof HttpTimeoutException) {
-      return error instanceof HttpConnectTimeoutException
-          || "connect timed out".equalsIgnoreCase(error.getMessage());
-    }
-    return !"Canceled".equals(error.getMessage());
+  /** Starts an answer that OkHttp has not made. */
+  static Response.Builder response(Route route, int status) {
+    var response = new Response.Builder().request(route.request()).protocol(Protocol.HTTP_1_1);
+    return response.code(status).message("");
   }
 
-  private static <R> Reply<R> sendElsewhere(Route.Post post) throws IOException {
-    var request = HttpRequest.newBuilder(post.url()).timeout(ANSWER_TIMEOUT);
-    post.headers().forEach((name, values) -> values.forEach(value -> request.header(name, value)));
-    request.POST(HttpRequest.BodyPublishers.ofByteArray(post.body()));
-    try {
-      var answer =
-          Elsewhere.CLIENT.send(request.build(), HttpResponse.BodyHandlers.ofInputStream());
-      return new Reply<>(answer.statusCode(), answer.headers().map(), answer.body(), null);
-    } catch (InterruptedException error) {
-      Thread.currentThread().interrupt();
-      throw new InterruptedIOException("the thread was interrupted");
-    }
-  }
-
-  private static <R> Reply<R> refusal(CallprepException error) throws IOException {
+  private static Response refusal(Route route, CallprepException error) throws IOException {
     if (Thread.currentThread().isInterrupted()) {
       throw new InterruptedIOException("the thread was interrupted");
     }
     String json =
-        "{\"type\":\"error\",\"error\":{\"type\":\"callprep_error\",\"code\":%s,\"message\":%s}}"
-            .formatted(Json.quote(error.reason()), Json.quote("callprep: " + error.getMessage()));
-    return new Reply<>(
-        error.code() == Status.Code.UNAVAILABLE ? 503 : 400,
-        Map.of(
-            "content-type", List.of("application/json"), "callprep-error", List.of(error.reason())),
-        new ByteArrayInputStream(json.getBytes(UTF_8)),
-        null);
+        """
+        {"type":"error","error":{"type":"callprep_error","code":%s,"status":"%s","message":%s}}\
+        """
+            .formatted(
+                Json.quote(error.reason()),
+                error.code(),
+                Json.quote("callprep: " + error.getMessage()));
+    return response(route, error.code() == Status.Code.UNAVAILABLE ? 503 : 400)
+        .header("content-type", "application/json")
+        .header("callprep-error", error.reason())
+        .body(ResponseBody.create(json, MediaType.get("application/json")))
+        .build();
   }
 }

@@ -2,12 +2,14 @@ package callprep;
 
 import static callprep.CallprepException.invalid;
 
+import callprep.v1.AdaptCallRequest;
 import callprep.v1.Report;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 
 /**
  * How an adapter prepares calls. Get one from {@link CallprepClient#adapter}.
@@ -17,9 +19,12 @@ import java.util.function.Consumer;
  */
 public final class AdapterBuilder {
   private final Transport transport;
-  private final Map<String, String> keys = new HashMap<>();
+  private final Map<String, Supplier<String>> keys = new HashMap<>();
+  private final Map<String, String> fallback = new HashMap<>();
   private Options options = Options.create();
   private Duration patience = Duration.ofSeconds(1);
+  private Duration answerTimeout;
+  private boolean shadow;
   private Consumer<Report> onReport = report -> {};
   private Consumer<CallprepException> onOutage = error -> {};
 
@@ -33,12 +38,31 @@ public final class AdapterBuilder {
     return this;
   }
 
-  /** Lets aliases lead to this provider's host, with its key, which is empty if it needs none. */
+  /** Lets aliases lead to another provider, with its key, which is empty if it needs none. */
   public AdapterBuilder provider(String name, String key) {
-    if (key == null || !key.strip().matches("[ -~]*")) {
-      throw invalid("providers." + name, "must be a key, or empty where none is needed");
+    String checked = checkedKey(name, key);
+    return providerToken(name, () -> checked);
+  }
+
+  /** Like {@link #provider}, for a key that expires. It is asked for at each request. */
+  public AdapterBuilder providerToken(String name, Supplier<String> token) {
+    Objects.requireNonNull(token);
+    keys.put(name, () -> checkedKey(name, token.get()));
+    return this;
+  }
+
+  /** Gives the model id to send to the SDK's own host, in an outage before a name is resolved. */
+  public AdapterBuilder fallback(String name, String modelId) {
+    if (name == null || name.isEmpty() || modelId == null || modelId.isEmpty()) {
+      throw invalid("fallback", "must be a name and a model id, such as team:fast and gpt-6-luna");
     }
-    keys.put(name, key.strip());
+    fallback.put(name, modelId);
+    return this;
+  }
+
+  /** Says whether to only report the cuts, and send the history whole. */
+  public AdapterBuilder shadow(boolean shadow) {
+    this.shadow = shadow;
     return this;
   }
 
@@ -48,6 +72,15 @@ public final class AdapterBuilder {
       throw invalid("patience", "must be positive");
     }
     this.patience = patience;
+    return this;
+  }
+
+  /** Says how long a provider may be silent before its attempt fails. */
+  public AdapterBuilder answerTimeout(Duration answerTimeout) {
+    if (answerTimeout.toMillis() < 1) {
+      throw invalid("answerTimeout", "must be a millisecond or more");
+    }
+    this.answerTimeout = answerTimeout;
     return this;
   }
 
@@ -75,8 +108,24 @@ public final class AdapterBuilder {
 
   Adapter build() {
     transport.warmUp(patience);
+    var question = AdaptCallRequest.newBuilder().setOptions(options.toProto()).setShadow(shadow);
+    question.addAllProviders(keys.keySet());
     var settings =
-        new Adapter.Settings(options.toProto(), Map.copyOf(keys), patience, onReport, onOutage);
+        new Adapter.Settings(
+            question.build(),
+            Map.copyOf(keys),
+            Map.copyOf(fallback),
+            patience,
+            answerTimeout,
+            onReport,
+            onOutage);
     return new Adapter(transport, settings);
+  }
+
+  private static String checkedKey(String provider, String key) {
+    if (key == null || !key.strip().matches("[ -~]*")) {
+      throw invalid("providers." + provider, "must be a key, or empty where none is needed");
+    }
+    return key.strip();
   }
 }

@@ -1,26 +1,31 @@
 package callprep;
 
 import com.anthropic.core.RequestOptions;
+import com.anthropic.core.Timeout;
 import com.anthropic.core.http.Headers;
 import com.anthropic.core.http.HttpClient;
+import com.anthropic.core.http.HttpMethod;
 import com.anthropic.core.http.HttpRequest;
 import com.anthropic.core.http.HttpRequestBody;
 import com.anthropic.core.http.HttpResponse;
 import com.anthropic.core.http.Interceptor;
 import com.anthropic.errors.AnthropicIoException;
 import java.io.ByteArrayInputStream;
-import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
-import java.net.URI;
-import java.util.List;
-import java.util.Map;
+import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
-import java.util.function.Function;
-import java.util.stream.Collectors;
+import java.util.function.BooleanSupplier;
+import okhttp3.MediaType;
+import okhttp3.Request;
+import okhttp3.RequestBody;
+import okhttp3.Response;
+import okhttp3.ResponseBody;
+import okio.BufferedSink;
+import okio.Okio;
 
 /** The adapter as an interceptor of the Anthropic SDK. */
 public final class AnthropicAdapter implements Interceptor {
@@ -49,15 +54,26 @@ public final class AnthropicAdapter implements Interceptor {
         Route route = routeOf(request);
         return route == null
             ? next.execute(request, options)
-            : send(route, request, each -> next.execute(each, options));
+            : send(route, request, options, next, () -> false);
       }
 
       @Override
       public CompletableFuture<HttpResponse> executeAsync(
           HttpRequest request, RequestOptions options) {
-        return routeOf(request) == null
-            ? next.executeAsync(request, options)
-            : CompletableFuture.supplyAsync(() -> execute(request, options), THREADS);
+        Route route = routeOf(request);
+        if (route == null) {
+          return next.executeAsync(request, options);
+        }
+        var result = new CompletableFuture<HttpResponse>();
+        return result.completeAsync(
+            () -> {
+              HttpResponse response = send(route, request, options, next, result::isCancelled);
+              if (!result.complete(response)) {
+                response.close();
+              }
+              return response;
+            },
+            THREADS);
       }
 
       @Override
@@ -68,42 +84,53 @@ public final class AnthropicAdapter implements Interceptor {
   }
 
   private static Route routeOf(HttpRequest request) {
-    return request.body().isEmpty()
-        ? null
-        : Route.of(request.method().name(), URI.create(request.url()), asMap(request.headers()));
+    if (request.method() != HttpMethod.POST || request.body().isEmpty()) {
+      return null;
+    }
+    var body = new GivenBody(request.body().get());
+    var given = new Request.Builder().url(request.url()).headers(convert(request.headers()));
+    return Route.of(given.post(body).build());
   }
 
   private HttpResponse send(
-      Route route, HttpRequest request, Function<HttpRequest, HttpResponse> next) {
-    var body = new ByteArrayOutputStream();
-    try (HttpRequestBody given = request.body().orElseThrow()) {
-      given.writeTo(body);
-      var reply =
-          adapter.<HttpResponse>send(route, body.toByteArray(), post -> send(request, post, next));
-      return reply.own() != null
-          ? reply.own()
-          : new Answer(
-              reply.status(), Headers.builder().putAll(reply.headers()).build(), reply.body());
+      Route route,
+      HttpRequest given,
+      RequestOptions options,
+      HttpClient next,
+      BooleanSupplier cancelled) {
+    // The SDK's timeout starts anew with each attempt.
+    Timeout timeout = options.timeout().orElse(Timeout.builder().build());
+    Duration chosen = adapter.settings.answerTimeout();
+    Duration silence = chosen == null ? timeout.read() : chosen;
+    RequestOptions each =
+        chosen == null
+            ? options
+            : options.toBuilder().timeout(timeout.toBuilder().read(chosen).build()).build();
+    try {
+      Response response =
+          adapter.send(
+              route,
+              cancelled,
+              attempt ->
+                  attempt.foreign()
+                      ? attempt.sendElsewhere(silence, timeout.request())
+                      : sendHome(route, convert(attempt, route, given), each, next));
+      var headers = Headers.builder().putAll(response.headers().toMultimap()).build();
+      return new Answer(response.code(), headers, response.body().byteStream());
     } catch (IOException error) {
       throw new AnthropicIoException("Request failed", error);
     }
   }
 
-  private static Adapter.Reply<HttpResponse> send(
-      HttpRequest given, Route.Post post, Function<HttpRequest, HttpResponse> next)
+  private static Response sendHome(
+      Route route, HttpRequest request, RequestOptions options, HttpClient next)
       throws IOException {
-    var request = given.toBuilder();
-    String url = post.url().toString();
-    if (!url.equals(given.url())) {
-      // A builder cannot take back a path.
-      request = HttpRequest.builder().method(given.method()).queryParams(given.queryParams());
-      request.baseUrl(url.substring(0, url.lastIndexOf("/messages"))).addPathSegment("messages");
-    }
-    request.headers(post.headers()).body(new Body(post.body()));
     try {
-      HttpResponse response = next.apply(request.build());
-      return new Adapter.Reply<>(
-          response.statusCode(), asMap(response.headers()), response.body(), response);
+      HttpResponse response = next.execute(request, options);
+      return Adapter.response(route, response.statusCode())
+          .headers(convert(response.headers()))
+          .body(ResponseBody.create(Okio.buffer(Okio.source(response.body())), null, -1))
+          .build();
     } catch (AnthropicIoException error) {
       if (error.getCause() instanceof IOException cause) {
         throw cause;
@@ -112,8 +139,40 @@ public final class AnthropicAdapter implements Interceptor {
     }
   }
 
-  private static Map<String, List<String>> asMap(Headers headers) {
-    return headers.names().stream().collect(Collectors.toMap(name -> name, headers::values));
+  private static HttpRequest convert(Attempt attempt, Route route, HttpRequest given) {
+    var request = given.toBuilder().headers(attempt.headers().toMultimap());
+    if (!attempt.url().encodedPath().equals(route.path())) {
+      request.baseUrl(attempt.url().newBuilder().query(null).toString()).replaceAllPathSegments();
+    }
+    return request.body(new Body(attempt.body())).build();
+  }
+
+  private static okhttp3.Headers convert(Headers given) {
+    var headers = new okhttp3.Headers.Builder();
+    for (String name : given.names()) {
+      given.values(name).forEach(value -> headers.addUnsafeNonAscii(name, value));
+    }
+    return headers.build();
+  }
+
+  private static final class GivenBody extends RequestBody {
+    private final HttpRequestBody body;
+
+    GivenBody(HttpRequestBody body) {
+      this.body = body;
+    }
+
+    @Override
+    public MediaType contentType() {
+      return MediaType.parse(String.valueOf(body.contentType()));
+    }
+
+    @Override
+    public void writeTo(BufferedSink sink) {
+      try (body) {
+        body.writeTo(sink.outputStream());
+      }
+    }
   }
 
   private record Body(byte[] bytes) implements HttpRequestBody {

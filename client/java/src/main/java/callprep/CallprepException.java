@@ -8,6 +8,7 @@ import io.grpc.Context;
 import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
 import io.grpc.protobuf.StatusProto;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.Map;
 import java.util.TreeMap;
@@ -63,6 +64,18 @@ public final class CallprepException extends RuntimeException {
       case INTERNAL -> getMessage().contains("RST_STREAM");
       default -> is(ErrorReason.ERROR_REASON_OVERLOADED);
     };
+  }
+
+  /** Whether callprep turned the call down. Any other failure is an outage. */
+  boolean isRefusal() {
+    return Arrays.stream(ErrorReason.values()).anyMatch(this::is)
+        && !mayPass()
+        && !is(ErrorReason.ERROR_REASON_INTERNAL);
+  }
+
+  static CallprepException tooLate() {
+    return new CallprepException(
+        Status.Code.DEADLINE_EXCEEDED, "the server did not answer in time");
   }
 
   /** A bad argument, as the server would report it. */

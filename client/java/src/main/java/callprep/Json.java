@@ -1,10 +1,17 @@
 package callprep;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonParser;
+import com.fasterxml.jackson.core.JsonToken;
 import com.fasterxml.jackson.core.StreamReadConstraints;
 import com.fasterxml.jackson.core.io.JsonStringEncoder;
 import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.function.BiConsumer;
 
@@ -38,13 +45,60 @@ final class Json {
     }
   }
 
+  /** Reads a value with all its containers open. What is not JSON reads as JSON's null. */
+  static Node parse(byte[] json) {
+    try (JsonParser parser = FACTORY.createParser(json)) {
+      Node value = parser.nextToken() == null ? null : parse(parser);
+      return value != null && parser.nextToken() == null ? value : new Node("null");
+    } catch (IOException malformed) {
+      return new Node("null");
+    }
+  }
+
+  static Node parse(String json) {
+    return parse(forWire(json).getBytes(UTF_8));
+  }
+
+  private static Node parse(JsonParser parser) throws IOException {
+    Node container = new Node(null);
+    switch (parser.currentToken()) {
+      case START_ARRAY -> {
+        container.items = new ArrayList<>();
+        while (parser.nextToken() != JsonToken.END_ARRAY) {
+          container.items.add(parse(parser));
+        }
+      }
+      case START_OBJECT -> {
+        container.members = new LinkedHashMap<>();
+        while (parser.nextValue() != JsonToken.END_OBJECT) {
+          container.members.put(parser.currentName(), parse(parser));
+        }
+      }
+      default -> {
+        return new Node(
+            parser.hasToken(JsonToken.VALUE_STRING) ? quote(parser.getText()) : parser.getText());
+      }
+    }
+    return container;
+  }
+
+  /** The steps of an RFC 6901 pointer. */
+  static List<String> keys(String pointer) {
+    return Arrays.stream(pointer.split("/", -1))
+        .skip(1)
+        .map(token -> token.replace("~1", "/").replace("~0", "~"))
+        .toList();
+  }
+
   static String quote(String value) {
     return '"' + new String(JsonStringEncoder.getInstance().quoteAsString(value)) + '"';
   }
 
-  static String unquote(String text) throws IOException {
+  static String unquote(String text) {
     try (JsonParser parser = FACTORY.createParser(text)) {
       return parser.nextTextValue();
+    } catch (IOException malformed) {
+      throw new UncheckedIOException(malformed);
     }
   }
 

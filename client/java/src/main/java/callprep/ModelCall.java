@@ -1,181 +1,271 @@
 package callprep;
 
-import callprep.v1.CallTarget;
-import callprep.v1.ErrorReason;
-import callprep.v1.PrepareCallRequest;
-import callprep.v1.PrepareCallResponse;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import callprep.Memory.Slice;
+import callprep.Memory.Step;
+import callprep.v1.AdaptCallRequest;
+import callprep.v1.AdaptCallResponse;
+import callprep.v1.CallprepServiceGrpc;
+import callprep.v1.Destination;
+import callprep.v1.FailedAttempt;
+import callprep.v1.Routing;
+import callprep.v1.Verdict;
 import com.google.protobuf.ByteString;
+import io.grpc.Channel;
+import io.grpc.Deadline;
 import io.grpc.Status;
+import java.io.IOException;
 import java.lang.System.Logger.Level;
-import java.util.Arrays;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import okio.Buffer;
 
 /**
- * What an adapter does with one model call, apart from sending it.
- *
- * <p>A call fails here only if callprep refuses it, its alias leads to a host that is not allowed,
- * or it names in an outage what may be an alias that was never seen.
+ * One request of the application's, through all its attempts. The service decides and this obeys,
+ * unless the service is down.
  */
 final class ModelCall {
+  private static final byte[] NOTHING = {};
+
   private final Adapter adapter;
   private final Route route;
+  private final Route.Door door;
   private final byte[] body;
-  // The model, if the options or the URL give it.
-  private final String given;
-  private String name;
-  private List<CallTarget> targets = List.of();
-  private int index;
-  private boolean mayTighten = true;
-  private byte[] prepared;
-  private CallprepException outage;
+  private final Slice history;
+  private final AdaptCallRequest.Builder question;
+  // The conversation's last call that a provider accepted, and callprep's latest answer for it.
+  private final Step earlier;
+  private Step latest;
+  private Routing routing;
+  private FailedAttempt.Builder underWay;
 
-  ModelCall(Adapter adapter, Route route, byte[] body) {
+  ModelCall(Adapter adapter, Route route) throws IOException {
     this.adapter = adapter;
     this.route = route;
-    this.body = body;
-    String model = adapter.settings.options().getModel();
-    name = given = model.isEmpty() ? route.model() : model;
-  }
-
-  /** The request to send first. */
-  Route.Post start() {
-    if (ask(PrepareCallRequest.newBuilder()) == null) {
-      List<CallTarget> known = adapter.memory.recall(route.format(), name);
-      if (known == null) {
-        throw new CallprepException(
-            Status.Code.UNAVAILABLE,
-            "there is no answer, and this adapter has not yet resolved %s: %s"
-                .formatted(quotedName(), outage.getMessage()));
-      }
-      // A run that a split has put on another model stays there, unless the config has changed.
-      if (!revision(known).equals(revision(targets))) {
-        targets = known;
+    door = route.door();
+    Buffer given = new Buffer();
+    route.request().body().writeTo(given);
+    int start =
+        Math.max(0, (int) given.indexOf(okio.ByteString.encodeUtf8(route.api("history").text)));
+    body = given.readByteArray();
+    history = new Slice(body, start, body.length);
+    latest = earlier = route.isModelCall() ? adapter.memory.find(history) : null;
+    question =
+        adapter.settings.question().toBuilder()
+            .setUrl(route.url(route.path()))
+            .setPresigned(route.isPresigned())
+            .setMemo(earlier == null ? ByteString.EMPTY : earlier.answer().getMemo())
+            .addAllFailing(adapter.memory.failing());
+    for (String name : List.of(Rules.VERSION_HEADER, Rules.BETA_HEADER)) {
+      if (!route.header(name).isEmpty()) {
+        question.putHeaders(name, route.header(name));
       }
     }
-    return addressed();
   }
 
-  /** A shorter request, if this answer of the provider's says that the last was too long. */
-  Route.Post tighten(int status, byte[] error) {
-    if (!mayTighten) {
-      return null;
-    }
-    mayTighten = outage != null;
-    var request = PrepareCallRequest.newBuilder();
+  /** What to send now, or null to give up. It throws if the call is refused. */
+  Attempt next() {
+    Step step;
     try {
-      if (outage != null) {
-        outage = null; // The last request was not pruned at all, and callprep may be back by now.
-        PrepareCallResponse answer = ask(request);
-        return answer != null && answer.getReport().hasFirstChangedMessage() ? addressed() : null;
-      }
-      request.setProviderStatus(status);
-      PrepareCallResponse answer = ask(request.setProviderError(ByteString.copyFrom(error)));
-      return answer != null && answer.getTightened() ? addressed() : null;
-    } catch (CallprepException refusal) {
-      return null;
-    }
-  }
-
-  /** The request for the next failover model, if there is one. */
-  Route.Post failOver() {
-    while (index + 1 < targets.size()) {
-      index++;
-      mayTighten = true;
-      try {
-        ask(PrepareCallRequest.newBuilder());
-        return addressed();
-      } catch (CallprepException error) {
-        Adapter.LOG.log(Level.WARNING, "a failover model is passed over: " + error.getMessage());
-      }
-    }
-    return null;
-  }
-
-  /** Has the body prepared. Gives null if callprep is down. */
-  private PrepareCallResponse ask(PrepareCallRequest.Builder request) {
-    if (outage != null) {
-      return null;
-    }
-    request.setFormat(route.format()).setTarget(index);
-    request.setOptions(adapter.settings.options().toBuilder().setModel(given));
-    Lane lane = adapter.lanes.take(body);
-    PrepareCallResponse answer = null;
-    try {
-      answer = lane.prepare(adapter.transport, adapter.settings.patience(), request.build());
-      learn(lane, answer.getTargetsList());
+      Channel first = latest == null ? null : latest.replica();
+      step = adapter.transport.hurrying(adapter.settings.patience(), first, this::ask);
     } catch (CallprepException error) {
-      if (isRefusal(error) || Thread.currentThread().isInterrupted()) {
+      if (error.isRefusal() || Thread.currentThread().isInterrupted()) {
         throw error;
       }
-      outage = error;
-      if (named().equals(lane.name) && targets.isEmpty()) {
-        targets = lane.targets;
-      }
-    } finally {
-      adapter.lanes.put(lane);
+      adapter.noteOutage(error);
+      return unprepared(error);
     }
-    if (answer == null) {
-      adapter.noteOutage(outage);
-    } else {
-      adapter.noteAnswer(answer.getReport());
+    AdaptCallResponse answer = step.answer();
+    answer.getWarningsList().forEach(warning -> Adapter.LOG.log(Level.WARNING, warning));
+    if (answer.getVerdict() == Verdict.VERDICT_GIVE_UP) {
+      return null;
     }
-    return answer;
+    routing = answer.getRouting();
+    if (!routing.getName().isEmpty()) {
+      adapter.memory.noteRouting(door, answer.getNewRouting());
+    }
+    if (answer.getVerdict() == Verdict.VERDICT_NOT_READY) {
+      CallprepException late = CallprepException.tooLate();
+      Adapter.tell(adapter.settings.onOutage(), late);
+      return unprepared(late);
+    }
+    adapter.noteAnswer();
+    latest = step;
+    Attempt attempt = addressed(destinationOf(step), answer.getUrl(), step.sent());
+    if (answer.hasReport()) {
+      Adapter.tell(adapter.settings.onReport(), answer.getReport());
+    }
+    return attempt;
   }
 
-  private void learn(Lane lane, List<CallTarget> found) {
-    // Targets hold the path from their name, so the body is read only when they have changed.
-    if (found.isEmpty() || !found.equals(lane.targets)) {
-      lane.name = named();
-      lane.targets = found;
+  /** What to send after a failure, or null. The arguments are as in {@link FailedAttempt}. */
+  Attempt again(int status, String error) {
+    noteHealth(Rules.failsOver(status));
+    question.getAttemptsBuilderList().forEach(FailedAttempt.Builder::clearError);
+    question.addAttempts(underWay.setStatus(status).setError(error));
+    try {
+      return next();
+    } catch (CallprepException refusal) {
+      Adapter.LOG.log(Level.WARNING, "a failed call is not tried again: " + refusal.getMessage());
+      return null;
     }
-    name = lane.name;
-    targets = lane.targets;
-    prepared = lane.answered;
-    adapter.memory.note(route.format(), name, targets);
   }
 
-  private String named() {
-    if (name.isEmpty()) {
-      name = Outage.nameIn(body);
+  /** The provider has taken the last attempt, so its conversation goes on from there. */
+  void accepted() {
+    noteHealth(false);
+    if (!underWay.getUnprepared() && latest.stem().length() > 0) {
+      adapter.memory.replace(earlier, latest);
     }
-    return name;
   }
 
-  private String quotedName() {
-    return Json.quote("%.200s".formatted(name));
-  }
-
-  /** Whether callprep turned the call down. Any other failure is an outage. */
-  private static boolean isRefusal(CallprepException error) {
-    return Arrays.stream(ErrorReason.values()).anyMatch(error::is)
-        && !error.mayPass()
-        && !error.is(ErrorReason.ERROR_REASON_INTERNAL);
-  }
-
-  private Route.Post addressed() {
-    if (index >= targets.size()) {
-      return route.with(outage == null ? prepared : body);
+  private void noteHealth(boolean failed) {
+    if (routing.getDestinationsCount() > 1) {
+      adapter.memory.noteHealth(underWay.getDestination(), failed);
     }
-    CallTarget target = targets.get(index);
-    String provider = target.getModel().getProvider();
-    String key = adapter.settings.keys().get(provider);
-    if (key == null && route.isElsewhere(target)) {
-      String variable = target.getModel().getApiKeyEnv();
+  }
+
+  private Step ask(Channel replica, Deadline deadline) {
+    boolean hasBase = latest != null && !latest.answer().getBase().isEmpty();
+    Step step = ask(replica, deadline, hasBase ? latest : null);
+    return step.answer().getVerdict() == Verdict.VERDICT_ASK_WHOLE
+        ? ask(replica, deadline, null)
+        : step;
+  }
+
+  private Step ask(Channel replica, Deadline deadline, Step base) {
+    question.setBase(base == null ? ByteString.EMPTY : base.answer().getBase());
+    question.setBody(Splices.difference(base == null ? NOTHING : base.given(), body));
+    var method = CallprepServiceGrpc.getAdaptCallMethod();
+    AdaptCallResponse answer = Transport.callOn(replica, method, question.build(), deadline);
+    byte[] sent = Splices.apply(base == null ? NOTHING : base.sent(), answer.getBody());
+    Slice stem = history.first(answer.getStem());
+    return new Step(door, stem, body, sent, answer.toBuilder().clearBody().build(), replica);
+  }
+
+  private Attempt addressed(Destination destination, String url, byte[] sent) {
+    String provider = destination.getProvider();
+    if (!isAllowed(destination)) {
+      String variable = destination.getApiKeyEnv();
       String example = variable.isEmpty() ? "\"\"" : "System.getenv(" + Json.quote(variable) + ")";
       throw new CallprepException(
           Status.Code.PERMISSION_DENIED,
           "PROVIDER_NOT_ALLOWED",
-          ("%s leads to %s at %s, which is not the host that this key is for; to allow it, give the"
-                  + " adapter provider(%s, %s)")
+          ("%.200s leads to %s at %s, which is not the provider that this key is for; to allow it,"
+                  + " give the adapter provider(%s, %s)")
               .formatted(
-                  quotedName(), provider, target.getBaseUrl(), Json.quote(provider), example),
+                  Json.quote(routing.getName()), provider, url, Json.quote(provider), example),
           Map.of("provider", provider));
     }
-    return route.to(target, name, key, outage == null ? prepared : Outage.unpruned(body, target));
+    String key = destination.getForeign() ? adapter.settings.keys().get(provider).get() : "";
+    underWay = FailedAttempt.newBuilder().setDestination(destination.getId());
+    boolean last = untried(routing.getDestinationsList()).stream().allMatch(destination::equals);
+    return Attempt.of(route, destination, key, url, sent, last);
   }
 
-  private static String revision(List<CallTarget> targets) {
-    return targets.isEmpty() ? "" : targets.get(0).getModel().getConfigRevision();
+  private boolean isAllowed(Destination each) {
+    return !each.getForeign() || adapter.settings.keys().containsKey(each.getProvider());
+  }
+
+  private List<Destination> untried(List<Destination> all) {
+    var tried = question.getAttemptsList().stream().map(FailedAttempt::getDestination).toList();
+    return all.stream().filter(each -> isAllowed(each) && !tried.contains(each.getId())).toList();
+  }
+
+  private static Destination destinationOf(Step step) {
+    return step.answer().getRouting().getDestinations(step.answer().getDestination());
+  }
+
+  /** What to send while callprep cannot say, or null to give up. */
+  private Attempt unprepared(CallprepException cause) {
+    var edited = new OutageBody(route, body);
+    boolean sameDoor = earlier != null && earlier.door().equals(door);
+    Routing its = sameDoor ? earlier.answer().getRouting() : null;
+    if (routing == null) {
+      routing = remembered(Objects.requireNonNullElse(route.model(), edited.model()), its, cause);
+    }
+    Destination destination = nextDestination();
+    if (destination == null) {
+      return null;
+    }
+    String tool = routing.getRecallTool();
+    edited.refuseRecalls(tool.isEmpty() ? question.getOptions().getRecallTool() : tool);
+    if (its != null && its.getName().equals(routing.getName())) {
+      edited.repeatChange(earlier);
+    }
+    edited.apply(destination);
+    String url = edited.isStreamed() ? destination.getStreamUrl() : destination.getUrl();
+    Attempt attempt = addressed(destination, url, route.isPresigned() ? body : edited.bytes());
+    underWay.setUnprepared(true);
+    return attempt;
+  }
+
+  /** Where the call goes, given the model that it names and its conversation's routing, if any. */
+  private Routing remembered(String own, Routing its, CallprepException cause) {
+    String name =
+        question.getOptions().getModel().isEmpty() ? own : question.getOptions().getModel();
+    Memory.Name known = adapter.memory.recall(name);
+    Routing newest = known == null ? null : known.routings().get(door);
+    // A conversation stays on its side of a split, unless the config has changed.
+    if (its != null
+        && its.getName().equals(name)
+        && (newest == null || newest.getConfigRevision().equals(its.getConfigRevision()))) {
+      return its;
+    }
+    if (newest != null) {
+      return newest;
+    }
+    boolean mayBeAlias = known == null ? question.getProvidersCount() > 0 : known.alias();
+    if (mayBeAlias && !adapter.settings.fallback().containsKey(name)) {
+      throw new CallprepException(
+          Status.Code.UNAVAILABLE,
+          ("there is no answer, and this adapter has not yet been told where %.200s leads; give it"
+                  + " a fallback for that name. The cause: %s")
+              .formatted(Json.quote(name), cause.getMessage()));
+    }
+    String model = adapter.settings.fallback().getOrDefault(name, name);
+    String url = route.url(model.equals(own) ? route.path() : route.pathFor(name, model));
+    var destination = Destination.newBuilder().setId(model).setUrl(url).setStreamUrl(url);
+    if (!model.equals(own) && route.model() == null) {
+      destination.putOverrides("model", Json.quote(model));
+    }
+    return Routing.newBuilder().setName(name).addDestinations(destination).build();
+  }
+
+  private Destination nextDestination() {
+    int tries = question.getAttemptsCount();
+    FailedAttempt failed = tries == 0 ? null : question.getAttempts(tries - 1);
+    Destination first = routing.getDestinations(0);
+    if (failed != null && !Rules.failsOver(failed.getStatus())) {
+      return null;
+    }
+    if (!isAllowed(first)) {
+      return first; // Addressing it says what to do.
+    }
+    var able = routing.getDestinationsList().stream().filter(this::isAllowed).toList();
+    if (able.size() > 1 && needsItsProvider()) {
+      String holder = (earlier == null ? first : destinationOf(earlier)).getProvider();
+      able = able.stream().filter(each -> each.getProvider().equals(holder)).toList();
+    }
+    Destination chosen =
+        untried(able.isEmpty() ? List.of(first) : able).stream()
+            .min(Comparator.comparing(each -> question.getFailingList().contains(each.getId())))
+            .orElse(null);
+    if (failed != null && chosen != null) {
+      String from = Json.quote(failed.getDestination());
+      String news = " failed with status " + failed.getStatus() + "; trying ";
+      Adapter.LOG.log(Level.WARNING, from + news + Json.quote(chosen.getId()));
+    }
+    return chosen;
+  }
+
+  /** Whether the body refers to what only one provider holds or can read. */
+  private boolean needsItsProvider() {
+    String text = new String(body, ISO_8859_1);
+    return Rules.HOST_STATE.matcher(text).find() || Rules.HOST_REASONING.matcher(text).find();
   }
 }

@@ -2,9 +2,11 @@ package callprep;
 
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.stream.Collectors;
 
 /** A JSON value. It is text until an edit reaches into it, and then has items or members. */
@@ -35,6 +37,18 @@ final class Node {
     return items == null ? members.get(name) : items.get(Integer.parseInt(name));
   }
 
+  Collection<Node> children() {
+    return members != null ? members.values() : items != null ? items : List.of();
+  }
+
+  boolean isString() {
+    return text != null && text.startsWith("\"");
+  }
+
+  String string() {
+    return Json.unquote(text);
+  }
+
   Node remove(String name) {
     return items == null ? members.remove(name) : items.remove(Integer.parseInt(name));
   }
@@ -47,6 +61,19 @@ final class Node {
     } else {
       items.add(name.equals("-") ? items.size() : Integer.parseInt(name), value);
     }
+  }
+
+  @Override
+  public boolean equals(Object other) {
+    return other instanceof Node node
+        && Objects.equals(text, node.text)
+        && Objects.equals(items, node.items)
+        && Objects.equals(members, node.members);
+  }
+
+  @Override
+  public int hashCode() {
+    return Objects.hash(text, items, members);
   }
 
   @Override

@@ -1,18 +1,13 @@
 package callprep;
 
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
 import java.io.IOException;
-import java.util.List;
-import java.util.Map;
-import okhttp3.Headers;
+import java.time.Duration;
 import okhttp3.Interceptor;
-import okhttp3.MediaType;
-import okhttp3.Protocol;
-import okhttp3.Request;
 import okhttp3.RequestBody;
 import okhttp3.Response;
-import okhttp3.ResponseBody;
-import okio.Buffer;
-import okio.Okio;
 
 /** The adapter as an application interceptor of OkHttp, which the OpenAI SDK takes. */
 public final class OkHttpAdapter implements Interceptor {
@@ -24,48 +19,37 @@ public final class OkHttpAdapter implements Interceptor {
 
   @Override
   public Response intercept(Chain chain) throws IOException {
-    Request request = chain.request();
-    Route route = Route.of(request.method(), request.url().uri(), request.headers().toMultimap());
-    if (route == null) {
-      return chain.proceed(request);
-    }
-    Buffer body = new Buffer();
-    request.body().writeTo(body);
-    Adapter.Reply<Response> reply =
-        adapter.send(route, body.readByteArray(), post -> send(chain, post));
-    if (reply.own() != null) {
-      return reply.own();
-    }
-    Headers headers = headers(reply.headers());
-    String type = headers.get("content-type");
-    var source = Okio.buffer(Okio.source(reply.body()));
-    return new Response.Builder()
-        .request(request)
-        .protocol(Protocol.HTTP_1_1)
-        .code(reply.status())
-        .message("")
-        .headers(headers)
-        .body(ResponseBody.create(source, type == null ? null : MediaType.parse(type), -1))
-        .build();
+    Route route = Route.of(chain.request());
+    long started = System.nanoTime();
+    return route == null
+        ? chain.proceed(chain.request())
+        : adapter.send(route, chain.call()::isCanceled, attempt -> send(chain, attempt, started));
   }
 
-  private static Adapter.Reply<Response> send(Chain chain, Route.Post post) throws IOException {
-    Request given = chain.request();
-    Response response =
-        chain.proceed(
-            given
-                .newBuilder()
-                .url(post.url().toString())
-                .headers(headers(post.headers()))
-                .post(RequestBody.create(post.body(), given.body().contentType()))
-                .build());
-    var headers = response.headers().toMultimap();
-    return new Adapter.Reply<>(response.code(), headers, response.body().byteStream(), response);
+  // Times are in milliseconds, and 0 is no limit, as in OkHttp.
+  private Response send(Chain chain, Attempt attempt, long startedNanos) throws IOException {
+    long whole = chain.call().timeout().timeoutNanos();
+    long left =
+        whole == 0
+            ? 0
+            : Math.max(2, NANOSECONDS.toMillis(whole - (System.nanoTime() - startedNanos)));
+    // The call's timeout spans all attempts, so a hang must leave time for the next model.
+    Duration chosen = adapter.settings.answerTimeout();
+    long limit = chosen != null ? chosen.toMillis() : attempt.last() ? 0 : left / 2;
+    int silence = shorter(chain.readTimeoutMillis(), limit);
+    if (attempt.foreign()) {
+      return attempt.sendElsewhere(Duration.ofMillis(silence), Duration.ofMillis(left));
+    }
+    var body = RequestBody.create(attempt.body(), chain.request().body().contentType());
+    var request = chain.request().newBuilder().url(attempt.url()).headers(attempt.headers());
+    return chain
+        .withConnectTimeout(shorter(chain.connectTimeoutMillis(), limit), MILLISECONDS)
+        .withWriteTimeout(shorter(chain.writeTimeoutMillis(), limit), MILLISECONDS)
+        .withReadTimeout(silence, MILLISECONDS)
+        .proceed(request.post(body).build());
   }
 
-  private static Headers headers(Map<String, List<String>> values) {
-    Headers.Builder headers = new Headers.Builder();
-    values.forEach((name, some) -> some.forEach(value -> headers.addUnsafeNonAscii(name, value)));
-    return headers.build();
+  private static int shorter(int own, long limit) {
+    return limit == 0 ? own : (int) Math.min(limit, own == 0 ? Integer.MAX_VALUE : own);
   }
 }

@@ -15,11 +15,10 @@ final class Patch {
 
   private record Place(Node parent, String name) {
     static Place of(Node root, Node pointer) throws IOException {
-      String[] tokens = Json.unquote(pointer.text).split("/", -1);
       Place place = null;
-      for (int depth = 1; depth < tokens.length; depth++) {
+      for (String key : Json.keys(pointer.string())) {
         Node parent = place == null ? root : place.parent.get(place.name).open();
-        place = new Place(parent, tokens[depth].replace("~1", "/").replace("~0", "~"));
+        place = new Place(parent, key);
       }
       return place;
     }
@@ -44,7 +43,7 @@ final class Patch {
   }
 
   private static void apply(Node root, Node operation) throws IOException {
-    String op = Json.unquote(operation.get("op").text);
+    String op = operation.get("op").string();
     Node value =
         op.equals("move") ? Place.of(root, operation.get("from")).remove() : operation.get("value");
     Place place = Place.of(root, operation.get("path"));

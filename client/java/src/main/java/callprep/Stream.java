@@ -41,8 +41,7 @@ final class Stream<Q extends Message, A> extends ClientCall.Listener<A> {
       var outcome =
           outcomes.poll(deadline.timeRemaining(TimeUnit.NANOSECONDS), TimeUnit.NANOSECONDS);
       if (outcome == null) {
-        throw new CallprepException(
-            Status.Code.DEADLINE_EXCEEDED, "the server did not answer in time");
+        throw CallprepException.tooLate();
       }
       return outcome.get();
     } catch (InterruptedException error) {

@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import com.google.protobuf.Message;
 import io.grpc.CallOptions;
 import io.grpc.Channel;
+import io.grpc.Context;
 import io.grpc.Deadline;
 import io.grpc.ManagedChannel;
 import io.grpc.MethodDescriptor;
@@ -61,16 +62,18 @@ final class Transport {
   }
 
   <Q extends Message, A> A call(MethodDescriptor<Q, A> method, Q request) {
+    return retrying((replica, deadline) -> callOn(replica, method, request, deadline));
+  }
+
+  static <Q extends Message, A> A callOn(
+      Channel replica, MethodDescriptor<Q, A> method, Q request, Deadline deadline) {
     checkSize(request);
-    return retrying(
-        (replica, deadline) -> {
-          try {
-            return ClientCalls.blockingUnaryCall(
-                replica, method, CallOptions.DEFAULT.withDeadline(deadline), request);
-          } catch (StatusRuntimeException error) {
-            throw CallprepException.from(error);
-          }
-        });
+    try {
+      return ClientCalls.blockingUnaryCall(
+          replica, method, CallOptions.DEFAULT.withDeadline(deadline), request);
+    } catch (StatusRuntimeException error) {
+      throw CallprepException.from(error);
+    }
   }
 
   /** Runs an attempt on each replica in turn, with a pause between rounds. */
@@ -89,6 +92,9 @@ final class Transport {
     if (order.isEmpty()) {
       throw new CallprepException(Status.Code.UNAVAILABLE, "the server is still down");
     }
+    // The deadline of a gRPC call that the application is serving must not pass for an outage.
+    Context apart = Context.current().fork();
+    Context previous = apart.attach();
     try {
       return rounds(order, patience, HURRIED_RETRY_FOR, attempt);
     } catch (CallprepException failure) {
@@ -96,6 +102,8 @@ final class Transport {
         order.forEach(Replica::leave);
       }
       throw failure;
+    } finally {
+      apart.detach(previous);
     }
   }
 

@@ -14,6 +14,7 @@ import callprep.v1.Format;
 import callprep.v1.ListModelsRequest;
 import callprep.v1.ListedModel;
 import callprep.v1.ModelKind;
+import callprep.v1.Report;
 import callprep.v1.ResolveModelResponse;
 import com.fasterxml.jackson.core.StreamReadConstraints;
 import com.fasterxml.jackson.databind.JsonNode;
@@ -46,6 +47,8 @@ public final class Runner {
   private Conversation<String> conversation;
   private Map<String, List<String>> lists;
   private OkHttpClient http;
+  private final List<Report> reports = new ArrayList<>();
+  private boolean outage;
 
   private Runner() {}
 
@@ -125,15 +128,23 @@ public final class Runner {
                       json(call.report()),
                       "targets",
                       call.targets().stream().map(each -> id(each.getModel())).toList()));
-      case "adapter" -> {
-        var adapter = client.adapter().options(options);
-        line.path("providers")
-            .properties()
-            .forEach(each -> adapter.provider(each.getKey(), each.getValue().asText("")));
-        http = new OkHttpClient.Builder().addInterceptor(adapter.okHttp()).build();
-        yield Map.of("result", Map.of());
+      case "adapter" -> adapter(line, options);
+      case "post" -> {
+        Request request = request(line);
+        yield timed(
+            line,
+            () -> post(request),
+            answer ->
+                Map.of(
+                    "status",
+                    answer.status(),
+                    "text",
+                    answer.text(),
+                    "reports",
+                    reports.stream().map(Runner::json).toList(),
+                    "outage",
+                    outage));
       }
-      case "post" -> timed(line, () -> post(line), status -> Map.of("status", status));
       case "listModels" -> {
         var filter =
             ListModelsRequest.newBuilder()
@@ -163,18 +174,39 @@ public final class Runner {
     };
   }
 
-  /** The answer's status, or 0 if the adapter fails the call. */
-  private int post(JsonNode line) {
+  private Object adapter(JsonNode line, Options options) {
+    var adapter =
+        client
+            .adapter()
+            .options(options)
+            .shadow(line.path("shadow").asBoolean())
+            .patience(Duration.ofMillis(line.path("patienceMs").asLong(1000)))
+            .answerTimeout(Duration.ofMillis(line.path("answerTimeoutMs").asLong(60_000)))
+            .onReport(reports::add)
+            .onOutage(error -> outage = true);
+    line.path("providers").forEachEntry((name, key) -> adapter.provider(name, key.asText("")));
+    line.path("fallback").forEachEntry((name, id) -> adapter.fallback(name, id.asText()));
+    // As in the SDKs' own clients, OkHttp does not send a request twice.
+    var builder = new OkHttpClient.Builder().retryOnConnectionFailure(false);
+    http = builder.readTimeout(Duration.ZERO).addInterceptor(adapter.okHttp()).build();
+    return Map.of("result", Map.of());
+  }
+
+  private static Request request(JsonNode line) {
     var request = new Request.Builder().url(line.get("url").asText());
-    line.path("headers")
-        .properties()
-        .forEach(each -> request.header(each.getKey(), each.getValue().asText()));
-    request.post(RequestBody.create(line.get("body").asText().getBytes(UTF_8)));
-    try (var response = http.newCall(request.build()).execute()) {
-      response.body().bytes();
-      return response.header("callprep-error") == null ? response.code() : 0;
+    line.path("headers").forEachEntry((name, value) -> request.header(name, value.asText()));
+    return request.post(RequestBody.create(line.get("body").asText().getBytes(UTF_8))).build();
+  }
+
+  private record Answer(int status, String text) {}
+
+  private Answer post(Request request) {
+    reports.clear();
+    outage = false;
+    try (var response = http.newCall(request).execute()) {
+      return new Answer(response.code(), response.body().string());
     } catch (IOException error) {
-      return 0;
+      return new Answer(0, "");
     }
   }
 
@@ -186,7 +218,9 @@ public final class Runner {
     if (client != null) {
       client.close();
     }
-    ClientBuilder builder = CallprepClient.builder(line.get("address").asText());
+    JsonNode address = line.get("address");
+    List<String> addresses = address.isArray() ? texts(address) : List.of(address.asText());
+    ClientBuilder builder = CallprepClient.builder(addresses.toArray(String[]::new));
     for (var setting : line.properties()) {
       String text = setting.getValue().asText();
       switch (setting.getKey()) {

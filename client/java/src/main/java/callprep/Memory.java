@@ -1,0 +1,142 @@
+package callprep;
+
+import callprep.Route.Door;
+import callprep.v1.AdaptCallResponse;
+import callprep.v1.Routing;
+import io.grpc.Channel;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.concurrent.TimeUnit;
+
+/**
+ * What an adapter remembers. Each thing is of one conversation, one name or one destination.
+ *
+ * <p>An SDK does not say which conversation a call belongs to. So each is filed under its stem: the
+ * first half or so of its history. In byte order, a history comes right after its own stem.
+ */
+final class Memory {
+  private static final int ENTRY_BYTES = 1024;
+
+  /** Part of a body, in byte order. */
+  record Slice(byte[] bytes, int from, int to) implements Comparable<Slice> {
+    Slice first(int length) {
+      return new Slice(bytes, from, Math.min(to, from + length));
+    }
+
+    int length() {
+      return to - from;
+    }
+
+    @Override
+    public int compareTo(Slice other) {
+      return Arrays.compareUnsigned(bytes, from, to, other.bytes, other.from, other.to);
+    }
+  }
+
+  /** A conversation's call as it was given and as it was sent. The answer has no body. */
+  record Step(
+      Door door, Slice stem, byte[] given, byte[] sent, AdaptCallResponse answer, Channel replica) {
+    long size() {
+      return ENTRY_BYTES + given.length + sent.length + 2L * answer.getSerializedSize();
+    }
+  }
+
+  /** Where a name leads from each door. */
+  record Name(boolean alias, Map<Door, Routing> routings) {
+    long size() {
+      return routings.values().stream()
+          .mapToLong(each -> ENTRY_BYTES + each.getSerializedSize())
+          .sum();
+    }
+  }
+
+  private record Failures(long count, long lastNanos) {}
+
+  private final TreeMap<Slice, Step> steps = new TreeMap<>();
+  // These three have the oldest first.
+  private final Set<Slice> stems = new LinkedHashSet<>();
+  private final Map<String, Name> plainNames = new LinkedHashMap<>();
+  private final Map<String, Name> aliases = new LinkedHashMap<>();
+  private final Map<String, Failures> failures = new HashMap<>();
+  private long stepBytes;
+  private long nameBytes;
+
+  /** The last step of the conversation that a history goes on from, or null. */
+  synchronized Step find(Slice history) {
+    var found = steps.floorEntry(history);
+    return found != null && history.first(found.getKey().length()).compareTo(found.getKey()) == 0
+        ? found.getValue()
+        : null;
+  }
+
+  /** Files a step in the place of its conversation's earlier one, which may be null. */
+  synchronized void replace(Step earlier, Step step) {
+    if (earlier != null && stems.contains(earlier.stem())) {
+      forget(earlier.stem());
+    }
+    forget(step.stem());
+    steps.put(step.stem(), step);
+    stems.add(step.stem());
+    stepBytes += step.size();
+    while (stepBytes > Rules.CONVERSATION_BYTES) {
+      forget(stems.iterator().next());
+    }
+  }
+
+  private void forget(Slice stem) {
+    Step step = steps.remove(stem);
+    if (step != null) {
+      stems.remove(step.stem());
+      stepBytes -= step.size();
+    }
+  }
+
+  /** What is known of a name, or null. */
+  synchronized Name recall(String name) {
+    return aliases.getOrDefault(name, plainNames.get(name));
+  }
+
+  /** Notes where a name leads. Aliases are the last to be forgotten. */
+  synchronized void noteRouting(Door door, Routing routing) {
+    Map<Door, Routing> routings = new HashMap<>();
+    Name known = recall(routing.getName());
+    if (known != null) {
+      (known.alias() ? aliases : plainNames).remove(routing.getName());
+      nameBytes -= known.size();
+      routings.putAll(known.alias() == routing.getAlias() ? known.routings() : Map.of());
+    }
+    routings.put(door, routing);
+    Name name = new Name(routing.getAlias(), routings);
+    (name.alias() ? aliases : plainNames).put(routing.getName(), name);
+    nameBytes += name.size();
+    while (nameBytes > Rules.NAME_BYTES) {
+      var oldest = (plainNames.isEmpty() ? aliases : plainNames).values().iterator();
+      nameBytes -= oldest.next().size();
+      oldest.remove();
+    }
+  }
+
+  synchronized void noteHealth(String destination, boolean failed) {
+    Failures before = failures.remove(destination);
+    if (failed) {
+      long count = before == null ? 1 : before.count() + 1;
+      failures.put(destination, new Failures(count, System.nanoTime()));
+    }
+  }
+
+  /** The destinations that keep failing. */
+  synchronized List<String> failing() {
+    long since = System.nanoTime() - TimeUnit.SECONDS.toNanos(Rules.FAILING_SECONDS);
+    return failures.entrySet().stream()
+        .filter(each -> each.getValue().count() >= Rules.FAILURES_IN_A_ROW)
+        .filter(each -> each.getValue().lastNanos() - since > 0)
+        .map(Map.Entry::getKey)
+        .toList();
+  }
+}
