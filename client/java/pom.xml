@@ -44,7 +44,7 @@
       <artifactId>jackson-core</artifactId>
       <version>2.23.0</version>
     </dependency>
-    <!-- For the adapters. The application's own SDK brings the one that it needs. -->
+    <!-- For the adapters. The application's own SDK brings those that it needs. -->
     <dependency>
       <groupId>com.squareup.okhttp3</groupId>
       <artifactId>okhttp</artifactId>

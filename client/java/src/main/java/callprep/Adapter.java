@@ -20,6 +20,7 @@ import okhttp3.MediaType;
 import okhttp3.Protocol;
 import okhttp3.Response;
 import okhttp3.ResponseBody;
+import okio.Buffer;
 import okio.BufferedSource;
 
 /**
@@ -57,8 +58,9 @@ final class Adapter {
     this.settings = settings;
   }
 
-  Response send(Route route, BooleanSupplier cancelled, Sender sender) throws IOException {
-    var call = new ModelCall(this, route);
+  Response send(Route route, Buffer body, BooleanSupplier cancelled, Sender sender)
+      throws IOException {
+    var call = new ModelCall(this, route, body);
     Attempt attempt;
     try {
       attempt = call.next();

@@ -19,12 +19,11 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
 import java.util.function.BooleanSupplier;
-import okhttp3.MediaType;
 import okhttp3.Request;
 import okhttp3.RequestBody;
 import okhttp3.Response;
 import okhttp3.ResponseBody;
-import okio.BufferedSink;
+import okio.Buffer;
 import okio.Okio;
 
 /** The adapter as an interceptor of the Anthropic SDK. */
@@ -87,9 +86,8 @@ public final class AnthropicAdapter implements Interceptor {
     if (request.method() != HttpMethod.POST || request.body().isEmpty()) {
       return null;
     }
-    var body = new GivenBody(request.body().get());
     var given = new Request.Builder().url(request.url()).headers(convert(request.headers()));
-    return Route.of(given.post(body).build());
+    return Route.of(given.post(RequestBody.create(new byte[0])).build());
   }
 
   private HttpResponse send(
@@ -106,10 +104,13 @@ public final class AnthropicAdapter implements Interceptor {
         chosen == null
             ? options
             : options.toBuilder().timeout(timeout.toBuilder().read(chosen).build()).build();
-    try {
+    try (HttpRequestBody written = given.body().orElseThrow()) {
+      Buffer body = new Buffer();
+      written.writeTo(body.outputStream());
       Response response =
           adapter.send(
               route,
+              body,
               cancelled,
               attempt ->
                   attempt.foreign()
@@ -153,26 +154,6 @@ public final class AnthropicAdapter implements Interceptor {
       given.values(name).forEach(value -> headers.addUnsafeNonAscii(name, value));
     }
     return headers.build();
-  }
-
-  private static final class GivenBody extends RequestBody {
-    private final HttpRequestBody body;
-
-    GivenBody(HttpRequestBody body) {
-      this.body = body;
-    }
-
-    @Override
-    public MediaType contentType() {
-      return MediaType.parse(String.valueOf(body.contentType()));
-    }
-
-    @Override
-    public void writeTo(BufferedSink sink) {
-      try (body) {
-        body.writeTo(sink.outputStream());
-      }
-    }
   }
 
   private record Body(byte[] bytes) implements HttpRequestBody {

@@ -15,7 +15,6 @@ import okhttp3.OkHttpClient;
 import okhttp3.Request;
 import okhttp3.RequestBody;
 import okhttp3.Response;
-import okio.BufferedSink;
 
 /**
  * One POST to a provider. A key goes only to its own provider.
@@ -30,6 +29,7 @@ record Attempt(HttpUrl url, Headers headers, byte[] body, boolean foreign, boole
     static final OkHttpClient CLIENT =
         new OkHttpClient.Builder()
             .connectionPool(new ConnectionPool(64, 1, TimeUnit.SECONDS))
+            .retryOnConnectionFailure(false)
             .followRedirects(false)
             .build();
   }
@@ -80,30 +80,9 @@ record Attempt(HttpUrl url, Headers headers, byte[] body, boolean foreign, boole
 
   /** Sends a foreign attempt, with limits on each silence and on the whole. Zero is no limit. */
   Response sendElsewhere(Duration silence, Duration whole) throws IOException {
-    var once =
-        new RequestBody() {
-          @Override
-          public MediaType contentType() {
-            return MediaType.get("application/json");
-          }
-
-          @Override
-          public long contentLength() {
-            return body.length;
-          }
-
-          @Override
-          public void writeTo(BufferedSink sink) throws IOException {
-            sink.write(body);
-          }
-
-          @Override
-          public boolean isOneShot() {
-            return true; // OkHttp may try the host's next address, but must not send it twice.
-          }
-        };
+    var json = RequestBody.create(body, MediaType.get("application/json"));
     var client = Plain.CLIENT.newBuilder().readTimeout(silence).writeTimeout(silence);
-    var request = new Request.Builder().url(url).headers(headers).post(once).build();
+    var request = new Request.Builder().url(url).headers(headers).post(json).build();
     Response response = client.callTimeout(whole).build().newCall(request).execute();
     // An SDK could follow a redirect with the first provider's key.
     return response.newBuilder().removeHeader("location").removeHeader("set-cookie").build();

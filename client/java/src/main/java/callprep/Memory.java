@@ -77,7 +77,7 @@ final class Memory {
 
   /** Files a step in the place of its conversation's earlier one, which may be null. */
   synchronized void replace(Step earlier, Step step) {
-    if (earlier != null && stems.contains(earlier.stem())) {
+    if (earlier != null && steps.get(earlier.stem()) == earlier) {
       forget(earlier.stem());
     }
     forget(step.stem());

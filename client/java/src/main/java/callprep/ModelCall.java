@@ -42,17 +42,16 @@ final class ModelCall {
   private Routing routing;
   private FailedAttempt.Builder underWay;
 
-  ModelCall(Adapter adapter, Route route) throws IOException {
+  ModelCall(Adapter adapter, Route route, Buffer given) throws IOException {
     this.adapter = adapter;
     this.route = route;
     door = route.door();
-    Buffer given = new Buffer();
-    route.request().body().writeTo(given);
     int start =
-        Math.max(0, (int) given.indexOf(okio.ByteString.encodeUtf8(route.api("history").text)));
+        Math.max(
+            0, (int) given.indexOf(okio.ByteString.encodeUtf8('"' + route.row().history() + '"')));
     body = given.readByteArray();
     history = new Slice(body, start, body.length);
-    latest = earlier = route.isModelCall() ? adapter.memory.find(history) : null;
+    latest = earlier = route.row().isModelCall() ? adapter.memory.find(history) : null;
     question =
         adapter.settings.question().toBuilder()
             .setUrl(route.url(route.path()))

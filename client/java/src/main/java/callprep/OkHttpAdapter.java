@@ -8,6 +8,7 @@ import java.time.Duration;
 import okhttp3.Interceptor;
 import okhttp3.RequestBody;
 import okhttp3.Response;
+import okio.Buffer;
 
 /** The adapter as an application interceptor of OkHttp, which the OpenAI SDK takes. */
 public final class OkHttpAdapter implements Interceptor {
@@ -20,10 +21,13 @@ public final class OkHttpAdapter implements Interceptor {
   @Override
   public Response intercept(Chain chain) throws IOException {
     Route route = Route.of(chain.request());
+    if (route == null) {
+      return chain.proceed(chain.request());
+    }
     long started = System.nanoTime();
-    return route == null
-        ? chain.proceed(chain.request())
-        : adapter.send(route, chain.call()::isCanceled, attempt -> send(chain, attempt, started));
+    Buffer body = new Buffer();
+    chain.request().body().writeTo(body);
+    return adapter.send(route, body, chain.call()::isCanceled, each -> send(chain, each, started));
   }
 
   // Times are in milliseconds, and 0 is no limit, as in OkHttp.

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import callprep.v1.BodyDefault;
 import callprep.v1.Destination;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.stream.Stream;
 
@@ -36,16 +37,16 @@ final class OutageBody {
 
   /** Says in each result of the recall tool, if there is one, that it is unavailable. */
   void refuseRecalls(String tool) {
-    if (tool.isEmpty() || !route.isModelCall()) {
+    if (tool.isEmpty() || !route.row().isModelCall()) {
       return;
     }
-    Node recall = route.api("recall");
+    Node recall = route.row().recall();
     String callName = stringAt(recall, "/callName");
     String callId = stringAt(recall, "/callId");
     String resultId = stringAt(recall, "/resultId");
     String output = stringAt(recall, "/output");
     List<Node> ids = new ArrayList<>();
-    for (Node each : messages(fields).stream().flatMap(OutageBody::objects).toList()) {
+    for (Node each : objects(messages(fields), new ArrayList<>())) {
       if (stringAt(each, callName).equals(tool) && each.get(callId) != null) {
         ids.add(each.get(callId));
       }
@@ -74,7 +75,7 @@ final class OutageBody {
     head.clear();
     head.addAll(after);
     var marked =
-        objects(fields)
+        objects(List.of(fields), new ArrayList<>()).stream()
             .filter(each -> Rules.CACHE_MARKERS.stream().anyMatch(each.members::containsKey));
     if (marked.count() > Rules.MAX_CACHE_MARKERS) {
       head.forEach(OutageBody::unmark);
@@ -124,7 +125,7 @@ final class OutageBody {
 
   /** A body's own list of messages, or a spare one if it has none. */
   private List<Node> messages(Node body) {
-    Node list = at(body, "/" + route.api("history").string());
+    Node list = at(body, "/" + route.row().history());
     return list == null || list.items == null ? new ArrayList<>() : list.items;
   }
 
@@ -155,9 +156,15 @@ final class OutageBody {
     node.children().forEach(OutageBody::unmark);
   }
 
-  private static Stream<Node> objects(Node node) {
-    var inner = node.children().stream().flatMap(OutageBody::objects);
-    return node.members == null ? inner : Stream.concat(Stream.of(node), inner);
+  /** Adds every object at any depth to a list, in the order of the text. */
+  private static List<Node> objects(Collection<Node> nodes, List<Node> found) {
+    for (Node node : nodes) {
+      if (node.members != null) {
+        found.add(node);
+      }
+      objects(node.children(), found);
+    }
+    return found;
   }
 
   /** The value at a pointer, or what stands in its way unless that is JSON's null. Or null. */

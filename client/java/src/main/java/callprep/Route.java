@@ -4,19 +4,14 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.net.URLDecoder;
 import java.net.URLEncoder;
-import java.util.List;
 import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import okhttp3.HttpUrl;
 import okhttp3.Request;
 
 /** A request that names a model, with its row of the rules and where its path matches that. */
-record Route(Request request, Node row, Matcher match) {
+record Route(Request request, Rules.Row row, Matcher match) {
   /** Where the application sends a call. One name may lead to different places from each. */
   record Door(String baseUrl, String pattern, String version) {}
-
-  private static final List<Pattern> PATHS =
-      Rules.ROUTES.stream().map(row -> Pattern.compile(row.get("path").string())).toList();
 
   /** The route of a request, or null for one to leave alone. */
   static Route of(Request request) {
@@ -28,26 +23,17 @@ record Route(Request request, Node row, Matcher match) {
       return null;
     }
     String path = request.url().encodedPath();
-    for (int index = 0; index < PATHS.size(); index++) {
-      Matcher match = PATHS.get(index).matcher(path);
+    for (Rules.Row row : Rules.ROUTES) {
+      Matcher match = row.path().matcher(path);
       if (match.find()) {
-        return new Route(request, Rules.ROUTES.get(index), match);
+        return new Route(request, row, match);
       }
     }
     return null;
   }
 
-  boolean isModelCall() {
-    return row.get("kind").string().isEmpty();
-  }
-
   boolean isPresigned() {
     return header("authorization").startsWith("AWS4-");
-  }
-
-  /** What the rules say of this API under a key. */
-  Node api(String key) {
-    return Rules.APIS.get(row.get("api").string()).get(key);
   }
 
   String header(String name) {
@@ -66,7 +52,7 @@ record Route(Request request, Node row, Matcher match) {
 
   Door door() {
     String base = url(path().substring(0, match.start()) + "/");
-    return new Door(base, match.pattern().pattern(), header(Rules.VERSION_HEADER));
+    return new Door(base, row.path().pattern(), header(Rules.VERSION_HEADER));
   }
 
   /** The model in the path, or null if it is in the body. */

@@ -8,10 +8,12 @@ import java.util.regex.Pattern;
 
 /** What an adapter must know while callprep is down. Python's rules.py explains each key. */
 final class Rules {
+  /** A kind of request that names a model, and what holds for its API. */
+  record Row(Pattern path, boolean isModelCall, String history, Node recall) {}
+
   private static final Node ALL = read();
 
-  static final List<Node> ROUTES = ALL.get("routes").items;
-  static final Node APIS = ALL.get("apis");
+  static final List<Row> ROUTES = ALL.get("routes").items.stream().map(Rules::row).toList();
   static final Pattern STREAMED_PATH = pattern("streamedPath");
   static final String VERSION_HEADER = ALL.get("versionHeader").string();
   static final String BETA_HEADER = ALL.get("betaHeader").string();
@@ -45,6 +47,13 @@ final class Rules {
     } catch (IOException error) {
       throw new UncheckedIOException(error);
     }
+  }
+
+  private static Row row(Node route) {
+    Node api = ALL.get("apis").get(route.get("api").string());
+    Pattern path = Pattern.compile(route.get("path").string());
+    boolean isModelCall = route.get("kind").string().isEmpty();
+    return new Row(path, isModelCall, api.get("history").string(), api.get("recall"));
   }
 
   private static Pattern pattern(String key) {

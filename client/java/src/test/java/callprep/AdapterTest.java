@@ -3,9 +3,11 @@ package callprep;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.anthropic.client.okhttp.AnthropicOkHttpClient;
+import com.anthropic.errors.BadRequestException;
 import com.anthropic.models.messages.MessageCreateParams;
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
@@ -22,7 +24,9 @@ import java.util.Queue;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
+import okhttp3.Call;
 import okhttp3.OkHttpClient;
 import okhttp3.Request;
 import okhttp3.RequestBody;
@@ -49,12 +53,17 @@ class AdapterTest {
               settings: {temperature: 0.5, topK: 3, toolChoice: required, headers: {x-team: a}}
       """;
 
+  // In the place of a status: no answer, and a stream that stops after its opening event.
+  private static final int HANG = -1;
+  private static final int STALL = -2;
+
   /** Notes its requests, and answers with its statuses and then with 200. */
   private static final class Provider implements AutoCloseable {
     final List<String> seen = new CopyOnWriteArrayList<>();
     final Queue<Integer> statuses = new ConcurrentLinkedQueue<>();
     final HttpServer server = HttpServer.create(new InetSocketAddress("127.0.0.1", 0), 0);
     final String url = "http://127.0.0.1:" + server.getAddress().getPort();
+    volatile Runnable onRequest = () -> {};
 
     Provider() throws IOException {
       server.createContext("/", this::answer);
@@ -64,8 +73,19 @@ class AdapterTest {
     private void answer(HttpExchange call) throws IOException {
       String body = new String(call.getRequestBody().readAllBytes(), UTF_8);
       seen.add(call.getRequestURI() + " " + new TreeMap<>(call.getRequestHeaders()) + body);
+      onRequest.run();
+      int status = Objects.requireNonNullElse(statuses.poll(), 200);
+      if (status == STALL) {
+        call.getResponseHeaders().set("Content-Type", "text/event-stream");
+        call.sendResponseHeaders(200, 0);
+        call.getResponseBody().write("event: ping\ndata: {}\n\n".getBytes(UTF_8));
+        call.getResponseBody().flush();
+      }
+      if (status < 0) {
+        return;
+      }
       call.getResponseHeaders().set("Location", "/again");
-      call.sendResponseHeaders(Objects.requireNonNullElse(statuses.poll(), 200), 0);
+      call.sendResponseHeaders(status, 0);
       call.getResponseBody().write("{\"id\":\"answer\"}".getBytes(UTF_8));
       call.close();
     }
@@ -95,11 +115,19 @@ class AdapterTest {
     return client.adapter().patience(Duration.ofSeconds(20));
   }
 
-  private String post(OkHttpAdapter adapter, String path, String body) throws IOException {
+  private Call call(OkHttpAdapter adapter, String path, String body) {
     var request = new Request.Builder().url(home.url + path).post(RequestBody.create(body, null));
     request.header("Authorization", "Bearer home-key").header("X-Gateway-Key", "home-key");
-    var http = new OkHttpClient.Builder().addInterceptor(adapter).build();
-    try (var response = http.newCall(request.build()).execute()) {
+    var http = new OkHttpClient.Builder().addInterceptor(adapter).readTimeout(Duration.ZERO);
+    return http.build().newCall(request.build());
+  }
+
+  private String post(OkHttpAdapter adapter, String path, String body) throws IOException {
+    return answerTo(call(adapter, path, body));
+  }
+
+  private static String answerTo(Call call) throws IOException {
+    try (var response = call.execute()) {
       return response.code() + " " + response.body().string();
     }
   }
@@ -133,7 +161,7 @@ class AdapterTest {
 
   @Test
   void anthropicSdkAddsItsKeyOnlyForItsOwnHost() {
-    var builder = AnthropicOkHttpClient.builder().baseUrl(home.url).apiKey("home-key");
+    var builder = AnthropicOkHttpClient.builder().baseUrl(home.url + "/team").apiKey("home-key");
     var sdk = builder.addInterceptor(adapter().provider("proxy", "other-key").anthropic()).build();
     var params = MessageCreateParams.builder().model("my:claude").maxTokens(9).addUserMessage("Hi");
     home.statuses.add(529);
@@ -142,6 +170,52 @@ class AdapterTest {
     assertHas(home.seen.get(0), "/team/v1/messages ", "home-key", "\"small\"");
     assertHas(other.seen.get(0), "/v1/messages ", "X-api-key=[other-key]", "Anthropic-version");
     assertFalse(other.seen.get(0).contains("home-key"));
+  }
+
+  @Test
+  void anthropicSdkFailsOverFromSilenceAndGetsRefusalsInItsOwnShape() {
+    var adapter = adapter().provider("proxy", "").answerTimeout(Duration.ofSeconds(1)).anthropic();
+    var builder = AnthropicOkHttpClient.builder().baseUrl(home.url + "/team").apiKey("home-key");
+    var sdk = builder.maxRetries(0).addInterceptor(adapter).build();
+    var params = MessageCreateParams.builder().model("my:claude").maxTokens(9).addUserMessage("Hi");
+    home.statuses.addAll(List.of(HANG, STALL));
+    assertEquals("answer", sdk.messages().create(params.build()).id());
+    sdk.messages().createStreaming(params.build()).close();
+    assertEquals(2, other.seen.size());
+    var mistyped = params.model("my:cluade").build();
+    var refusal = assertThrows(BadRequestException.class, () -> sdk.messages().create(mistyped));
+    assertHas(refusal.getMessage(), "NO_SUCH_MODEL");
+    sdk.close();
+  }
+
+  @Test
+  void hangsLeaveTimeForTheNextModel() throws IOException {
+    var tokens = new AtomicInteger();
+    var adapter = adapter().providerToken("other", () -> "t" + tokens.incrementAndGet()).okHttp();
+    post(adapter, "/v1/chat/completions", chat("my:away"));
+    home.statuses.add(HANG);
+    other.statuses.add(STALL);
+    Call call = call(adapter, "/v1/chat/completions", chat("my:spare"));
+    call.timeout().timeout(4, TimeUnit.SECONDS);
+    assertHas(answerTo(call), "200 ", "answer");
+    assertHas(other.seen.get(1), "Bearer t2");
+    assertHas(home.seen.get(1), "gpt-4o-mini");
+  }
+
+  @Test
+  void cancelledCallDoesNotFailOver() {
+    var adapter = adapter().provider("other", "").okHttp();
+    Call call = call(adapter, "/v1/chat/completions", chat("my:spare"));
+    home.statuses.add(HANG);
+    home.onRequest = call::cancel;
+    assertThrows(IOException.class, call::execute);
+    assertEquals(List.of(), other.seen);
+  }
+
+  @Test
+  void callbackThatThrowsFailsNoCall() throws IOException {
+    var adapter = adapter().onReport(report -> report.getProblems(99)).okHttp();
+    assertHas(post(adapter, "/v1/chat/completions", chat("my:spare")), "200 ");
   }
 
   @Test
@@ -170,8 +244,10 @@ class AdapterTest {
     assertHas(home.seen.get(0), "/models/gemini-2.5-flash:stream", "X-team", "Be brief.", "0.5");
     assertEquals(home.seen.get(0), home.seen.get(1));
     assertEquals(1, outages.get());
-    assertHas(post(adapter, "/chat/completions", chat("ft:gpt-4o:mine")), "200 ");
-    assertHas(post(adapter, "/chat/completions", chat("my:spare")), "503 ", "not yet resolved");
+    for (String odd : List.of(chat("gpt-4o").replace("Hi", "\\ud800 é"), "{\"model\":", "[1]")) {
+      post(adapter, "/chat/completions", odd);
+      assertTrue(home.seen.get(home.seen.size() - 1).endsWith(odd), odd);
+    }
   }
 
   @Test
