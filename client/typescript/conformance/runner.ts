@@ -9,6 +9,7 @@ import {
   type Kind,
   type PrunedMessages,
   type PruneOptions,
+  type Report,
   type ResolvedModel,
 } from "callprep-client";
 import { ReportSchema } from "callprep-client/v1/pruning";
@@ -16,7 +17,7 @@ import { CallprepService } from "callprep-client/v1/service";
 import { parse, stringify } from "#json";
 
 interface Line {
-  address: string;
+  address: string | string[];
   rpc: string;
   request: JsonValue;
   format: Format;
@@ -28,14 +29,21 @@ interface Line {
   settings?: string;
   routingKey?: string;
   providers?: Record<string, string>;
+  fallback?: Record<string, string>;
+  shadow?: boolean;
+  patienceMs?: number;
+  answerTimeoutMs?: number;
   url: string;
   headers: Record<string, string>;
   onto: "full" | "pruned" | "nothing";
 }
 
-let client = new Client();
+let connect = () => new Client();
+let client = connect();
 let run: Conversation | undefined;
 let adapted = fetch;
+let reports: Report[] = [];
+let outage = false;
 let lists: Partial<Record<Line["onto"], unknown[]>>;
 let repeat: number | undefined;
 let nanos: number[];
@@ -57,7 +65,8 @@ const idOf = ({ provider, modelId }: ResolvedModel) => `${provider}:${modelId}`;
 const OPS: Record<string, (line: Line) => Promise<unknown>> = {
   async connect({ address, ...settings }) {
     client.close();
-    client = new Client(address, settings as object);
+    connect = () => new Client(address, settings as object);
+    client = connect();
     return {};
   },
   async call({ rpc, request }) {
@@ -87,18 +96,32 @@ const OPS: Record<string, (line: Line) => Promise<unknown>> = {
     const failover = model.failover.map(idOf);
     return { provider, modelId, settings: stringify(model.settings), failover };
   },
-  async adapter({ options, providers }) {
-    adapted = client.fetch({ ...options, providers });
+  async adapter({ options, patienceMs, ...own }) {
+    // A case's new adapter knows nothing, and the adapters of one client share what they know.
+    client.close();
+    client = connect();
+    adapted = client.fetch({
+      ...options,
+      ...(own as object),
+      waitMs: patienceMs,
+      onReport: (report) => reports.push(report),
+      onOutage() {
+        outage = true;
+      },
+    });
     return {};
   },
   async post({ url, headers, body }) {
-    try {
-      const response = await timed(() => adapted(url, { method: "POST", headers, body }));
-      await response.arrayBuffer();
-      return { status: response.status };
-    } catch {
-      return { status: 0 };
-    }
+    const answer = await timed(async () => {
+      [reports, outage] = [[], false];
+      try {
+        const response = await adapted(url, { method: "POST", headers, body });
+        return { status: response.status, text: await response.text() };
+      } catch {
+        return { status: 0, text: "" };
+      }
+    });
+    return { ...answer, reports: reports.map((each) => toJson(ReportSchema, each)), outage };
   },
   async listModels(filters) {
     return { ids: (await timed(() => client.listModels(filters))).map((model) => model.id) };

@@ -2,6 +2,7 @@
 
 import { create, type MessageInitShape, type MessageShape } from "@bufbuild/protobuf";
 import type { ModelMessage } from "ai";
+import { Adapter, type AdapterOptions, Shared } from "./adapter/adapter.js";
 import { createFetch, type FetchOptions } from "./adapter/fetch.js";
 import { Conversation } from "./conversation.js";
 import { invalid } from "./errors.js";
@@ -66,9 +67,11 @@ function withModelInBody<O extends PruneOptions>(call: Container, options: O): [
 /** A connection to `HOST:PORT`, `unix:PATH`, an HTTP URL, or an array of these, which take turns. */
 export class Client implements Disposable {
   readonly #transport: Transport;
+  readonly #shared: Shared;
 
   constructor(address: string | readonly string[] = "127.0.0.1:50051", settings: Settings = {}) {
     this.#transport = new Transport(connect(address, settings));
+    this.#shared = new Shared(this.#transport);
   }
 
   /** The AI SDK's `pruneMessages`, with provider rules and token budgets. */
@@ -142,7 +145,12 @@ export class Client implements Disposable {
 
   /** A `fetch` for a vendor's own SDK, which prepares each model call on its way. */
   fetch(options: FetchOptions = {}): typeof globalThis.fetch {
-    return createFetch(this, this.#transport, options);
+    return createFetch(this.#shared, options);
+  }
+
+  /** @internal For `callprep-client/ai`. */
+  adapter(options: AdapterOptions): Adapter {
+    return new Adapter(this.#shared, options);
   }
 
   async #pruneJson(

@@ -26,8 +26,9 @@ export const CODES = [
 
 /** The name of a gRPC status code. */
 export type Code = (typeof CODES)[number];
-/** A reason from `errors.proto` or, for a failure on the way, the name of its code. */
-export type Reason = Exclude<keyof typeof ErrorReason, "UNSPECIFIED"> | Code;
+/** A reason from `errors.proto`, an adapter's own or, for a failure on the way, the name of its code. */
+export type Reason =
+  Exclude<keyof typeof ErrorReason, "UNSPECIFIED"> | "PROVIDER_NOT_ALLOWED" | Code;
 
 /** A call that failed, at the server, on the way or before it was sent. */
 export class CallprepError extends Error {

@@ -2,8 +2,8 @@
 
 import "./runtime.js";
 
+export type { AdapterOptions } from "./adapter/adapter.js";
 export type { FetchOptions } from "./adapter/fetch.js";
-export type { AdapterOptions } from "./adapter/outage.js";
 export { Client, type PreparedCall, type PrunedRequest } from "./client.js";
 export type { Conversation } from "./conversation.js";
 export { CallprepError, type Code, type Reason } from "./errors.js";

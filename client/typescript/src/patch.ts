@@ -51,13 +51,18 @@ function restoreFiles(value: unknown, files: Map<string, object>): void {
   }
 }
 
+/** `value`, which was parsed from `json`, with the bytes and URLs of `history` put back in it. */
+export function withFiles<T>(value: T, json: string, history: unknown): T {
+  if (HOLDS_FILE.test(json)) restoreFiles(value, filesIn(history));
+  return value;
+}
+
 /**
  * Apply `patch` to `root`, a new array or object whose children are left as they are. `history` is
  * all the messages that were sent. An object that is missing on the way to an edit is made.
  */
 export function patched<T extends object>(root: T, patch: string, history: unknown = root): T {
-  const operations = parse(patch || "[]") as Operation[];
-  if (HOLDS_FILE.test(patch)) restoreFiles(operations, filesIn(history));
+  const operations = withFiles(parse(patch || "[]") as Operation[], patch, history);
   const copies = new Set<unknown>();
   const arrays = new Map<unknown[], Gapped>();
 

@@ -3,7 +3,9 @@
  * given its last history again.
  */
 
-const MARKER_KEYS = ["cache_control", "cacheControl", "cachePoint"];
+import { RULES } from "./gen/rules.js";
+import { stringify } from "./json.js";
+
 const ORIGIN = Symbol("the message's index in the unpruned history");
 
 type Message = { [ORIGIN]?: number };
@@ -22,11 +24,11 @@ export interface Step {
 function words(value: unknown): unknown[] {
   if (typeof value !== "object" || value === null) return [value];
   return Object.entries(value).flatMap(([key, child]) =>
-    MARKER_KEYS.includes(key) || (key === "type" && child === "text") ? [] : words(child),
+    RULES.cacheMarkers.includes(key) || (key === "type" && child === "text") ? [] : words(child),
   );
 }
 
-const gist = (message: unknown) => JSON.stringify(words(message));
+export const gist = (message: unknown) => stringify(words(message));
 
 /** The pins for the list `texts`, or nothing if they stay where the options have them. */
 export function movedPins(last: Step, texts: string[]): number[] | undefined {

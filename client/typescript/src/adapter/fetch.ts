@@ -1,82 +1,54 @@
 /**
- * A `fetch` that prepares the model calls of a vendor's own SDK, and passes on all else untouched.
+ * A `fetch` that prepares the calls of a vendor's own SDK, and passes on all else untouched.
  *
- * Only a call's body goes to callprep: never a header, a query or a key. The answer is the
- * provider's own, and is read only if it is a 400 or a 413.
+ * A call that the adapter itself fails gets an answer in the providers' shape of an error, since
+ * the SDKs take any exception for a connection error, retry it, and hide its words.
  */
 
-import type { Client } from "../client.js";
-import { CallprepError, invalid, refusal } from "../errors.js";
-import type { CallTarget } from "../gen/callprep/v1/prepare_pb.js";
+import { CallprepError, invalid } from "../errors.js";
+import { RULES } from "../gen/rules.js";
 import { isRecord } from "../json.js";
-import type { Bytes } from "../transport/channel.js";
-import type { Transport } from "../transport/transport.js";
-import { Line, type Prepared } from "./line.js";
-import { ModelCall } from "./model-call.js";
-import {
-  Adapter,
-  type AdapterOptions,
-  callsForFailover,
-  mayBeTooLong,
-  perClient,
-} from "./outage.js";
-import { Pool } from "./recent.js";
-import { destination, routeOf } from "./routes.js";
+import { Adapter, type AdapterOptions, type Shared } from "./adapter.js";
+import { Call, thrown } from "./call.js";
+import type { Api } from "./edits.js";
+import { outcomeOf } from "./opening.js";
+import { addressed, type Key, modelOf, ownHost, routeOf } from "./routes.js";
 
 export interface FetchOptions extends AdapterOptions {
   /** The providers that an alias may move a call to, each with its key. `""`: it needs none. */
-  providers?: Record<string, string | undefined>;
+  providers?: Record<string, Key | undefined>;
   /** Sends the requests. Default: the runtime's own. */
   fetch?: typeof globalThis.fetch;
 }
 
-const linesOf = perClient(() => new Pool<Line>());
+/** Where the vendors' SDKs state their timeout, in seconds. It spans all attempts. */
+const TIMEOUT_HEADERS = ["x-stainless-timeout", "x-server-timeout"];
 
-/** Sends a prepared body, or gives the error of a target that is not allowed. */
-type Send = (body: Bytes, target?: CallTarget) => Promise<Response> | CallprepError;
-
-async function tryTarget(call: ModelCall, index: number, first: Prepared, send: Send) {
-  const response = await send(first.body, first.targets[index]);
-  if (response instanceof CallprepError || !mayBeTooLong(response.status)) return response;
-  const shorter = await call.tighten(index, first, response);
-  return shorter ? send(shorter.body, shorter.targets[index]) : response;
+function keysOf(providers: unknown): Map<string, Key> {
+  const isKey = (key: unknown) =>
+    typeof key === "function" || (typeof key === "string" && /^[ -~]*$/.test(key.trim()));
+  if (!isRecord(providers) || !Object.values(providers).every((key) => isKey(key ?? ""))) {
+    throw invalid("providers", "must be an object of keys, by provider");
+  }
+  return new Map(Object.entries(providers).filter(([, key]) => key != null) as [string, Key][]);
 }
 
-async function place(call: ModelCall, send: Send): Promise<Response> {
-  const chosen = await call.prepare(0);
-  let last: { response: Response } | { error: unknown } | undefined;
-  for (let index = 0; index < Math.max(1, chosen.targets.length); index++) {
-    const prepared = index ? await call.prepare(index).catch(refusal) : chosen;
-    if (prepared instanceof CallprepError || (index && !prepared.targets[index])) continue;
-    const outcome = await tryTarget(call, index, prepared, send).then(
-      (response) => (response instanceof CallprepError ? response : { response }),
-      (error: unknown) => ({ error }),
-    );
-    call.signal?.throwIfAborted();
-    if (outcome instanceof CallprepError) {
-      if (index) continue;
-      throw outcome;
-    }
-    if (last && "response" in last) last.response.body?.cancel().catch(() => {});
-    last = outcome;
-    if ("response" in last && !callsForFailover(last.response.status)) break;
-  }
-  if (last && "response" in last) return last.response;
-  throw last?.error;
+function refused({ message, reason, code }: CallprepError): Response {
+  const error = {
+    message: `callprep: ${message}`,
+    type: "callprep_error",
+    code: reason,
+    status: code,
+  };
+  return Response.json({ type: "error", error }, { status: reason === "UNAVAILABLE" ? 503 : 400 });
 }
 
 export function createFetch(
-  client: Client,
-  transport: Transport,
+  shared: Shared,
   { providers = {}, fetch: own, ...options }: FetchOptions,
 ): typeof globalThis.fetch {
-  if (
-    !isRecord(providers) ||
-    Object.values(providers).some((key) => typeof (key ?? "") !== "string")
-  ) {
-    throw invalid("providers", "must be an object of keys, by provider");
-  }
-  const adapter = new Adapter(client, options);
+  const keys = keysOf(providers);
+  const adapter = new Adapter(shared, options);
   // Taken now, so that the wrapper can itself become the global `fetch`.
   const fetch = own ?? globalThis.fetch;
 
@@ -86,35 +58,63 @@ export function createFetch(
     const route = isPost ? routeOf(request?.url ?? String(input)) : undefined;
     if (!route) return fetch(input, init);
     const headers = new Headers(init?.headers ?? request?.headers);
-    const isSigned = headers.get("authorization")?.startsWith("AWS4-");
-    if (isSigned || headers.has("content-encoding")) return fetch(input, init);
+    const isForm =
+      headers.get("content-type")?.startsWith("multipart/") ||
+      String(init?.body?.constructor.name).endsWith("FormData");
+    if (isForm || headers.has("content-encoding")) return fetch(input, init);
     headers.delete("content-length");
 
     const given = init?.body ?? request?.clone().body;
-    const body =
-      typeof given === "string"
+    const isText = typeof given === "string";
+    const { url, at, kind } = route;
+    const told = [...headers].filter(([name]) =>
+      [RULES.versionHeader, RULES.betaHeader].includes(name),
+    );
+    // The `model` option names a language model.
+    const model = !kind || kind === "language" ? (adapter.options.model as string) : undefined;
+    const call = new Call(adapter, {
+      door: `${url.origin}${at.input.slice(0, at.index)} ${route.path} ${headers.get(RULES.versionHeader)}`,
+      request: {
+        url: url.origin + url.pathname,
+        headers: Object.fromEntries(told),
+        presigned: headers.get("authorization")?.startsWith("AWS4-"),
+      },
+      options: adapter.options,
+      providers: [...keys.keys()],
+      api: kind ? undefined : (route.api as Api),
+      body: isText
         ? new TextEncoder().encode(given)
-        : new Uint8Array(await new Response(given).arrayBuffer());
-    const signal = init?.signal ?? request?.signal;
-    const send: Send = (prepared, target) => {
-      const to = destination(route, headers, target, providers);
-      if (to instanceof CallprepError) return to;
-      return fetch(to.url.href, {
-        ...init,
-        method: "POST",
-        headers: to.headers,
-        body: typeof given === "string" ? new TextDecoder().decode(prepared) : prepared,
-        signal,
-        redirect: to.moved ? "manual" : (init?.redirect ?? request?.redirect),
-      });
-    };
+        : new Uint8Array(await new Response(given).arrayBuffer()),
+      signal: init?.signal ?? request?.signal,
+      answerTimeoutMs: Math.min(
+        500 * Number(TIMEOUT_HEADERS.map((name) => headers.get(name)).find(Boolean)),
+        2 ** 31 - 1,
+      ),
+      name: (fields) => model ?? modelOf(route, fields),
+      direct: (id, isPlain, fields) => (isPlain ? ownHost(route, fields, id) : undefined),
+    });
 
-    const lines = linesOf(client);
-    const line = lines.take((each) => each.shares(body)) ?? new Line(transport);
-    try {
-      return await place(new ModelCall(adapter, line, route, body, signal), send);
-    } finally {
-      lines.put(line);
-    }
+    const answer = call.place(async (attempt, signal) => {
+      const to = await addressed(url, headers, attempt, keys);
+      const { foreign } = attempt.destination;
+      adapter.tell(attempt.report);
+      try {
+        const response = await fetch(to.url, {
+          ...init,
+          method: "POST",
+          headers: to.headers,
+          body: isText ? new TextDecoder().decode(attempt.body) : attempt.body,
+          signal,
+          redirect: foreign ? "manual" : (init?.redirect ?? request?.redirect),
+        });
+        // The SDK would follow a redirect with the first provider's key.
+        return await outcomeOf(response, foreign ? ["location", "set-cookie"] : []);
+      } catch (error) {
+        return thrown(error, { status: 0 });
+      }
+    });
+    return answer.catch((error) =>
+      error instanceof CallprepError ? refused(error) : Promise.reject(error),
+    );
   };
 }

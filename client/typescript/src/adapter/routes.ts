@@ -1,87 +1,91 @@
-/** Know a model call by its URL, and address it to a target. A key goes only to its own host. */
+/** Know a request by its URL, and address it to a destination. A key goes only to its provider. */
 
+import { create } from "@bufbuild/protobuf";
 import { CallprepError } from "../errors.js";
-import type { CallTarget } from "../gen/callprep/v1/prepare_pb.js";
-import type { Format } from "../options.js";
+import { type Destination, DestinationSchema } from "../gen/callprep/v1/prepare_pb.js";
+import { RULES } from "../gen/rules.js";
+import type { Container } from "../json.js";
+import type { Attempt } from "./call.js";
 
-/** Each matches what follows a base URL. `model` is the id, where the URL holds it. */
-const PATHS: [Format, RegExp][] = [
-  ["openai-chat", /\/chat\/completions$/],
-  ["openai-responses", /\/responses$/],
-  ["anthropic", /(?<=\/v1)\/messages$/],
-  ["gemini", /\/models\/(?<model>.+):(generateContent|streamGenerateContent)$/],
-  ["bedrock-converse", /\/model\/(?<model>.+)\/converse(-stream)?$/],
-];
-/** Azure's older paths repeat the body's model. */
-const DEPLOYMENT = /(?<=\/openai\/deployments\/)[^/]+$/;
-const KEY_HEADERS: Partial<Record<Format, string>> = {
-  anthropic: "x-api-key",
-  gemini: "x-goog-api-key",
-};
-/** All that goes along to another host. Any other header may be a credential. */
-const HARMLESS = /^(content-type|accept.*|user-agent|anthropic-(version|beta)|openai-beta)$/;
+/** A provider's key, or a function that gives the current one. `""`: it needs none. */
+export type Key = string | (() => string | Promise<string>);
 
-export interface Route {
-  format: Format;
-  url: URL;
-  /** The end of the path, which is the API's own. */
-  path: string;
-  /** As the URL spells it. */
-  model?: string;
-}
+const ROUTES = RULES.routes.map((route) => ({ ...route, pattern: new RegExp(route.path, "d") }));
+
+/** A row of the rules, and where in a URL's path it matches. */
+export type Route = (typeof RULES.routes)[number] & { url: URL; at: RegExpExecArray };
 
 export function routeOf(address: string): Route | undefined {
   if (!URL.canParse(address)) return undefined;
   const url = new URL(address);
-  for (const [format, pattern] of PATHS) {
-    const match = pattern.exec(url.pathname);
-    if (match) return { format, url, path: match[0], model: match.groups?.model };
+  for (const route of ROUTES) {
+    const at = route.pattern.exec(url.pathname);
+    if (at) return { ...route, url, at };
   }
 }
 
-export interface Destination {
-  url: URL;
-  headers: Headers;
-  /** Whether it is another host than the application's. */
-  moved: boolean;
+/** The model that a request names, in its URL or else in its body. */
+export function modelOf({ at }: Route, { model }: Container): string {
+  if (at[1]) return decodeURIComponent(at[1]);
+  return typeof model === "string" ? model : "";
 }
 
-function urlFor({ url, path, model }: Route, target: CallTarget): URL {
-  const id = encodeURIComponent(target.model?.modelId ?? "");
-  const own = url.origin + url.pathname.slice(0, -path.length);
-  const base = target.baseUrl || (target.alias ? own.replace(DEPLOYMENT, id) : own);
-  const end = model && target.alias ? path.replace(/(?<=^\/models?\/).+(?=[:/][\w-]+$)/, id) : path;
-  const to = new URL(base);
-  to.pathname = to.pathname.replace(/\/+$/, "") + end;
-  for (const [name, value] of url.searchParams) {
-    if (to.origin === url.origin || name === "alt") to.searchParams.append(name, value);
+/** The application's own host, with `model` in place of the request's. */
+export function ownHost(route: Route, fields: Container, model: string): Destination {
+  const [own, span] = [modelOf(route, fields), route.at.indices?.[1]];
+  const spelled = encodeURIComponent(model).replaceAll("%40", "@");
+  const overrides: Destination["overrides"] = {};
+  let path = route.url.pathname;
+  if (model !== own && span) path = path.slice(0, span[0]) + spelled + path.slice(span[1]);
+  else if (model !== own) {
+    overrides.model = JSON.stringify(model);
+    path = path.replace(`/deployments/${own}/`, `/deployments/${spelled}/`);
   }
-  if (target.model?.apiVersion) to.searchParams.set("api-version", target.model.apiVersion);
-  return to;
+  const url = route.url.origin + path;
+  return create(DestinationSchema, { id: model, url, streamUrl: url, overrides });
 }
 
-/** Where a call for `target` goes, or the error if the application has not allowed that. */
-export function destination(
-  route: Route,
-  own: Headers,
-  target: CallTarget | undefined,
-  keys: Record<string, string | undefined>,
-): Destination | CallprepError {
-  if (!target?.model) return { url: route.url, headers: own, moved: false };
-  const { provider, settings } = target.model;
-  const url = urlFor(route, target);
-  const moved = url.origin !== route.url.origin;
-  const headers = new Headers([...own].filter(([name]) => !moved || HARMLESS.test(name)));
-  for (const [name, value] of Object.entries(settings?.headers ?? {})) {
-    if (name.toLowerCase() === "anthropic-beta" || !headers.has(name)) headers.append(name, value);
+/** The URL and headers of an attempt at a request that had these. */
+export async function addressed(
+  own: URL,
+  ownHeaders: Headers,
+  attempt: Attempt,
+  keys: Map<string, Key>,
+) {
+  const { foreign, keyHeader, headers: defaults } = attempt.destination;
+  // Whatever the answer says, the application's credentials stay with its own host.
+  const url = new URL(foreign ? attempt.url : own);
+  const headers = new Headers(
+    [...ownHeaders].filter(([name]) => !foreign || RULES.portableHeaders.includes(name)),
+  );
+  if (foreign) {
+    const query = [...own.searchParams].filter(([name]) => RULES.portableQuery.includes(name));
+    url.search = String(new URLSearchParams([...query, ...url.searchParams]));
+    const key = await keyFor(attempt, keys);
+    if (key) headers.set(keyHeader, keyHeader === "authorization" ? `Bearer ${key}` : key);
+  } else {
+    url.pathname = new URL(attempt.url).pathname;
   }
-  if (!moved) return { url, headers, moved };
-  const key = Object.hasOwn(keys, provider) ? keys[provider] : undefined;
-  if (key === undefined) {
-    const advice = `to allow that, pass providers: { ${JSON.stringify(provider)}: ITS_KEY }`;
-    return new CallprepError("PERMISSION_DENIED", `the model is at ${url.origin}; ${advice}`);
+  for (const [name, value] of Object.entries(defaults)) {
+    const given = headers.get(name);
+    if (given === null) headers.set(name, value);
+    else if (name === RULES.betaHeader) {
+      headers.set(name, [...new Set(`${given},${value}`.split(/\s*,\s*/))].join(","));
+    }
   }
-  const header = provider === "azure" ? "api-key" : KEY_HEADERS[route.format];
-  if (key) headers.set(header ?? "authorization", header ? key : `Bearer ${key}`);
-  return { url, headers, moved };
+  return { url: url.href, headers };
+}
+
+function keyFor({ routing, destination }: Attempt, keys: Map<string, Key>) {
+  const { provider, url, apiKeyEnv } = destination;
+  const key = keys.get(provider);
+  if (key !== undefined) return typeof key === "function" ? key() : key;
+  const advice = `{ ${JSON.stringify(provider)}: ${apiKeyEnv ? `process.env.${apiKeyEnv}` : '""'} }`;
+  throw new CallprepError(
+    "PERMISSION_DENIED",
+    `${JSON.stringify(routing.name)} leads to ${provider} at ${url}, which is not the provider ` +
+      `that this key is for. To allow it, pass providers: ${advice}`,
+    "PROVIDER_NOT_ALLOWED",
+    { provider },
+  );
 }

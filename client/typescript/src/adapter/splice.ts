@@ -10,15 +10,22 @@ export interface Splice {
 
 const viewOf = (bytes: Uint8Array) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
-export function difference(earlier: Uint8Array, next: Uint8Array): Splice {
-  const [old, now] = [viewOf(earlier), viewOf(next)];
-  const most = Math.min(earlier.length, next.length);
+/** How many bytes at the start of the two are the same. */
+export function commonLength(one: Uint8Array, other: Uint8Array): number {
+  const [old, now] = [viewOf(one), viewOf(other)];
+  const most = Math.min(one.length, other.length);
   let head = 0;
   while (head + 4 <= most && old.getInt32(head) === now.getInt32(head)) head += 4;
-  while (head < most && earlier[head] === next[head]) head++;
+  while (head < most && one[head] === other[head]) head++;
+  return head;
+}
+
+export function difference(earlier: Uint8Array, next: Uint8Array): Splice {
+  const head = commonLength(earlier, next);
+  const most = Math.min(earlier.length, next.length) - head;
   let tail = 0;
   const [oldLast, nowLast] = [earlier.length - 1, next.length - 1];
-  while (head + tail < most && earlier[oldLast - tail] === next[nowLast - tail]) tail++;
+  while (tail < most && earlier[oldLast - tail] === next[nowLast - tail]) tail++;
   return { head, middle: next.subarray(head, next.length - tail), tail };
 }
 

@@ -16,7 +16,7 @@ const OPTIONS_OF_CHUNK = Symbol.for("vercel.ai.embeddingModel.providerOptionsTra
 
 function decision<K extends "decision" | "evaluation">(deferred: Deferred<K>) {
   const doDecide: SdkModel<"decision">["doDecide"] = (call) =>
-    deferred.place(call, (model) => {
+    deferred.place(call, async (model, call) => {
       const { provider, modelId, supportedQuestionTypes } = model;
       for (const [questionId, { type: questionType }] of Object.entries(call.questions)) {
         if (supportedQuestionTypes.includes(questionType)) continue;
@@ -51,7 +51,7 @@ export const KINDS: { [K in Exclude<Kind, "language">]: (deferred: Deferred<K>) 
     ...deferred.identity,
     doGenerate: deferred.method("doGenerate"),
     doGenerateFromUrl: (call) =>
-      deferred.place(call, async (model) => model.doGenerateFromUrl?.(call)),
+      deferred.place(call, async (model, call) => model.doGenerateFromUrl?.(call)),
     doStream: deferred.method("doStream"),
   }),
   speech: (deferred) => ({
@@ -67,7 +67,7 @@ export const KINDS: { [K in Exclude<Kind, "language">]: (deferred: Deferred<K>) 
     ...deferred.identity,
     supportedFieldTypes: ["text", "number", "date", "time", "datetime", "duration", "list"],
     doExtract: (call) =>
-      deferred.place(call, (model) => {
+      deferred.place(call, async (model, call) => {
         const { provider, modelId, supportedFieldTypes } = model;
         for (const [fieldId, { type: fieldType }] of Object.entries(call.fields)) {
           if (supportedFieldTypes.includes(fieldType)) continue;

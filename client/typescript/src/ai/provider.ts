@@ -3,11 +3,11 @@
 import { invalid } from "../errors.js";
 import type { Kind } from "../models.js";
 import { fields, text } from "../options.js";
+import { Named } from "./calls.js";
 import { Deferred } from "./deferred.js";
 import { KINDS } from "./kinds.js";
 import { languageModel } from "./language.js";
 import { adapterOf, type MiddlewareOptions } from "./middleware.js";
-import { Resolver } from "./resolver.js";
 import { isInstance, type Providers, type SdkModel } from "./sdk-model.js";
 
 type Upload = "files" | "skills";
@@ -17,7 +17,7 @@ export interface ProviderOptions extends Omit<MiddlewareOptions, "model"> {
   providers: Providers;
   /** One provider of the config to stand for: with `"team"`, the id `fast` is `team:fast`. */
   scope?: string;
-  /** The config's `separator`, for `scope`. Default: `:`. */
+  /** The config's `separator`. Default: `:`. */
   separator?: string;
 }
 
@@ -38,11 +38,11 @@ export function createProvider({
   if (Object(providers) !== providers) throw invalid("providers", "is required, as in { openai }");
   if ("model" in options) throw invalid("model", "is no option here; each call names its own");
   fields("", { scope, separator }, { scope: text, separator: text });
-  const adapter = adapterOf(options);
-  const prefix = scope ? scope + (separator ?? ":") : "";
+  const setup = { adapter: adapterOf(options), providers, separator: separator ?? ":" };
+  const prefix = scope ? scope + setup.separator : "";
 
   function deferred<K extends keyof typeof KINDS>(kind: K, id: string): SdkModel<K> {
-    return KINDS[kind](new Deferred(new Resolver(adapter, kind, id), providers));
+    return KINDS[kind](new Deferred(setup, kind, id));
   }
 
   function onlyUploader(kind: Upload): string {
@@ -54,8 +54,7 @@ export function createProvider({
     );
   }
 
-  const language = (id: string) =>
-    languageModel(new Resolver(adapter, "language", prefix + id), providers);
+  const language = (id: string) => languageModel(new Named(setup, "language", prefix + id));
   const factories = (Object.keys(KINDS) as (keyof typeof KINDS)[]).map((kind) =>
     kind === "files" || kind === "skills"
       ? [kind, (provider?: string) => deferred(kind, provider ?? scope ?? onlyUploader(kind))]

@@ -2,6 +2,7 @@
 
 import * as ai from "ai";
 import { sleep } from "../transport/transport.js";
+import { Named } from "./calls.js";
 import type { Deferred } from "./deferred.js";
 import { type SdkModel, toSdkModel } from "./sdk-model.js";
 
@@ -37,11 +38,10 @@ async function generateVideo(model: Video, call: VideoCall): Promise<VideoResult
 }
 
 export function video(deferred: Deferred<"video">): Video {
-  const { providers, resolver } = deferred;
   return {
     ...deferred.identity,
     maxVideosPerCall: deferred.limit("maxVideosPerCall"),
-    doGenerate: (call) => deferred.place(call, (model) => generateVideo(model, call)),
+    doGenerate: (call) => deferred.place(call, generateVideo),
     async handleWebhookOption(options) {
       const model = await deferred.real();
       if (model.handleWebhookOption) return model.handleWebhookOption(options);
@@ -49,7 +49,7 @@ export function video(deferred: Deferred<"video">): Video {
     },
     // An operation names its model, since the alias may mean another by the time it is asked about.
     doStart: (call) =>
-      deferred.place(call, async (model, { provider, modelId }) => {
+      deferred.place(call, async (model, call, { provider, modelId }) => {
         if (!model.doStart) {
           const operation = {};
           const result = await generateVideo(model, call);
@@ -63,11 +63,16 @@ export function video(deferred: Deferred<"video">): Video {
       const result = finished.get(call.operation as object);
       if (result) return { status: "completed", ...result };
       const { provider, modelId, operation } = call.operation as Record<string, string>;
-      const now = await deferred.resolve(call);
-      const atProvider =
-        [now, ...now.failover].find((each) => each.provider === provider) ??
-        (await resolver.of(`${provider}:${modelId}`).resolve(call.abortSignal)).model;
-      const model = toSdkModel({ ...atProvider, modelId }, providers) as Required<Video>;
+      const { setup } = deferred;
+      const { routing } = await deferred.peek(deferred.described(call));
+      const own = new Named(setup, "video", provider + setup.separator + modelId);
+      const destination =
+        routing.destinations.find((each) => each.provider === provider) ??
+        (await own.peek({ signal: call.abortSignal })).destination;
+      const model = toSdkModel(
+        { ...own.modelOf(destination), modelId },
+        setup.providers,
+      ) as Required<Video>;
       return model.doStatus({ ...call, operation });
     },
   };
