@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import type { Client, FetchOptions } from "callprep-client";
+import { setTimeout } from "node:timers/promises";
+import { Client, type FetchOptions } from "callprep-client";
+import OpenAI from "openai";
+import { type Conversation, Conversations } from "#adapter/memory";
 import { difference, spliced } from "#adapter/splice";
 import { seeded, serve, tap } from "./support.js";
 
@@ -30,15 +33,14 @@ function adapter(
   return { fetch, post, requests };
 }
 
-test("all that is no model call is passed on with the same arguments", async () => {
+test("all that names no model, or cannot be read, is passed on with the same arguments", async () => {
   const seen: unknown[] = [];
   const fetch = client.fetch({ fetch: async (...call) => new Response(String(seen.push(call))) });
   const calls: Parameters<typeof fetch>[] = [
-    [`${OPENAI}/embeddings`, { method: "POST", body: "{}" }],
+    [`${OPENAI}/images/edits`, { method: "POST", body: new FormData() }],
     [`${OPENAI}/threads/a/messages`, { method: "POST", body: "{}" }],
-    [`${OPENAI}/messages/count_tokens`, { method: "POST", body: "{}" }],
     [`${OPENAI}/chat/completions`, undefined],
-    [`${OPENAI}/model/a/converse`, { method: "POST", headers: { authorization: "AWS4-HMAC" } }],
+    [`${OPENAI}/model/a/converse`, { method: "POST", headers: { "content-encoding": "gzip" } }],
   ];
   for (const call of calls) await fetch(...call);
   assert.deepEqual(seen, calls);
@@ -83,10 +85,12 @@ test("a call moves to another host only if that is allowed, and then only with t
     { model: "team:private", messages: ASK },
   ] as const;
   const refused = adapter({ providers: { local: undefined } });
-  await assert.rejects(refused.post(...call), { message: /pass providers: \{ "local"/ });
+  const answer = await refused.post(...call);
+  assert.equal(answer.status, 400);
+  assert.match(await answer.text(), /pass providers: \{ ."local/);
   assert.equal(refused.requests.length, 0);
 
-  const { post, requests } = adapter({ providers: { local: "own" } });
+  const { post, requests } = adapter({ providers: { local: async () => "own" } });
   await post(...call);
   const [{ url, headers, redirect }] = requests;
   assert.deepEqual([url, redirect], ["http://127.0.0.1:1/v1/chat/completions", "manual"]);
@@ -97,7 +101,8 @@ test("a call moves to another host only if that is allowed, and then only with t
 test("failover passes over what is not allowed, and the last answer is the call's", async () => {
   const call = [`${OPENAI}/chat/completions`, { model: "team:sturdy", messages: ASK }] as const;
   for (const first of [429, 529, new TypeError("fetch failed")]) {
-    const { post, requests } = adapter({ providers: { local: "" } }, [first, 503]);
+    using own = new Client(address);
+    const { post, requests } = adapter({ providers: { local: "" } }, [first, 503], own);
     const response = await post(...call);
     assert.deepEqual([response.status, await response.text()], [503, "the answer"]);
     assert.partialDeepStrictEqual(await requests[1].json(), { model: "qwen", temperature: 0.5 });
@@ -106,6 +111,83 @@ test("failover passes over what is not allowed, and the last answer is the call'
   const { post, requests } = adapter({ providers: { local: "" } }, [400]);
   assert.equal(await (await post(...call)).text(), "the answer");
   assert.equal(requests.length, 1);
+});
+
+test("a mistyped alias is the SDK's 400, which it does not retry", async () => {
+  const fetch = client.fetch({ fetch: () => assert.fail() });
+  const { chat } = new OpenAI({ apiKey: "none", baseURL: "http://127.0.0.1:1/v1", fetch });
+  await assert.rejects(chat.completions.create({ model: "team:agnet", messages: [] }), {
+    status: 400,
+    code: "NO_SUCH_MODEL",
+    message: /agent/,
+  });
+});
+
+test("a callback that throws or rejects is logged, and the call goes on", async (t) => {
+  const log = t.mock.method(console, "warn", () => {});
+  for (const onReport of [() => assert.fail(), async () => assert.fail()]) {
+    const { post } = adapter({ onReport });
+    assert.ok((await post(`${OPENAI}/chat/completions`, { model: "gpt-4o", messages: ASK })).ok);
+  }
+  assert.equal(log.mock.callCount(), 2);
+});
+
+test("after half the SDK's timeout the next model is tried, and the last is waited for", async () => {
+  using own = new Client(address);
+  const signals: AbortSignal[] = [];
+  const fetch = own.fetch({
+    providers: { local: "" },
+    async fetch(_, init) {
+      if (signals.push(init?.signal as AbortSignal) === 1) await new Promise(() => {});
+      await setTimeout(100);
+      return new Response("late");
+    },
+  });
+  const body = JSON.stringify({ model: "team:sturdy", messages: ASK });
+  const headers = { "x-stainless-timeout": "0.05" };
+  const answer = await fetch(`${OPENAI}/chat/completions`, { method: "POST", headers, body });
+  assert.equal(await answer.text(), "late");
+  assert.deepEqual(
+    signals.map(({ aborted }) => aborted),
+    [true, false],
+  );
+});
+
+test("a stream is handed over at its first content, whole, and can be cancelled", async () => {
+  const events = ["event: ping\r\ndata: {}\r\n\r", '\ndata: {"text":"é"}\r\n\r\n'];
+  const cancelled = Promise.withResolvers();
+  const stream = new ReadableStream({
+    start(source) {
+      for (const each of events) source.enqueue(Buffer.from(each));
+    },
+    cancel: cancelled.resolve,
+  });
+  const headers = { "content-type": "text/event-stream" };
+  const fetch = client.fetch({ fetch: async () => new Response(stream, { headers }) });
+  const body = JSON.stringify({ model: "gpt-4o", messages: ASK, stream: true });
+  const answer = await fetch(`${OPENAI}/chat/completions`, { method: "POST", body });
+  const reader = answer.body?.getReader() ?? assert.fail();
+  for (const each of events) assert.equal(String((await reader.read()).value), each);
+  await reader.cancel();
+  await cancelled.promise;
+});
+
+test("conversations are found by their stems, and the oldest go when the bytes run out", () => {
+  const memory = new Conversations(350_000);
+  const stems = ["b", "ab", "ca", "aa"];
+  for (const stem of stems) {
+    memory.put({ options: "", stem: Buffer.from(stem), size: 100_000 } as unknown as Conversation);
+  }
+  const found = (history: string, options = "") =>
+    memory.find(options, Buffer.from(history))?.stem.toString();
+  assert.deepEqual(
+    stems.map((stem) => found(`${stem} goes on`)),
+    [undefined, "ab", "ca", "aa"],
+  );
+  assert.deepEqual(
+    [found("ac"), found("a"), found("ab", "others")],
+    [undefined, undefined, undefined],
+  );
 });
 
 test("runs that take turns each send only what is new, and no credential", async () => {

@@ -2,8 +2,9 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { createOpenAI } from "@ai-sdk/openai";
 import * as ai from "ai";
+import { MockEmbeddingModelV4 } from "ai/test";
 import { createProvider, type Provider } from "callprep-client/ai";
-import { serve } from "./support.js";
+import { failing, serve } from "./support.js";
 
 const { client } = await serve();
 const BYTES = new Uint8Array([1, 2, 3]);
@@ -57,6 +58,54 @@ test("embeddings are batched as the real model wants, with the alias's settings"
   assert.deepEqual(
     sent,
     expected.map((body) => ({ ...body, dimensions: 2, user: "team" })),
+  );
+});
+
+/** A provider whose embeddings are a model's size, one at a time. `before` may throw. */
+function embedder(before: (value: string) => void = () => {}): Provider {
+  const embeddingModel = (modelId: string) =>
+    new MockEmbeddingModelV4({
+      maxEmbeddingsPerCall: 1,
+      async doEmbed({ values }) {
+        before(values[0]);
+        return { embeddings: [[modelId.endsWith("large") ? 3072 : 1536]], warnings: [] };
+      },
+    });
+  return { ...ai.customProvider({}), embeddingModel };
+}
+
+test("one embedMany that fails over has the vectors of one model", async () => {
+  let refusals = 1;
+  const openai = embedder((value) => value === "b" && refusals-- > 0 && failing(429)());
+  const model = createProvider({
+    client,
+    providers: { openai, local: () => embedder() },
+  }).embeddingModel("team:sturdy");
+  const { embeddings } = await ai.embedMany({ model, values: ["a", "b"], maxRetries: 0 });
+  assert.deepEqual([embeddings.flat(), refusals], [[3072, 3072], 0]);
+});
+
+test("so has one whose alias leads elsewhere between its chunks", async () => {
+  const sides = await Promise.all(
+    [..."abcdefgh"].map((routingKey) =>
+      client.resolveModel("team:canary", { kind: "embedding", routingKey }),
+    ),
+  );
+  const keyOf = (size: string) =>
+    "abcdefgh"[sides.findIndex(({ modelId }) => modelId.endsWith(size))];
+  const callprep = { routingKey: keyOf("large") };
+  const openai = embedder(() => Object.assign(callprep, { routingKey: keyOf("small") }));
+  const model = createProvider({ client, providers: { openai } }).embeddingModel("team:canary");
+  const embed = async () =>
+    (
+      await ai.embedMany({ model, values: ["a", "b"], providerOptions: { callprep } })
+    ).embeddings.flat();
+  assert.deepEqual(
+    [await embed(), await embed()],
+    [
+      [3072, 3072],
+      [1536, 1536],
+    ],
   );
 });
 

@@ -39,6 +39,13 @@ providers:
       search:
         model: openai:text-embedding-3-large
         settings: { providerOptions: { openai: { dimensions: 2, user: team } } }
+      sturdy:
+        model: openai:text-embedding-3-large
+        failover: [openai:text-embedding-3-small, local:text-embedding-3-large]
+      canary:
+        split:
+          - { model: openai:text-embedding-3-large, weight: 50 }
+          - { model: openai:text-embedding-3-small, weight: 50 }
     speechModels:
       voice:
         model: openai:tts-1

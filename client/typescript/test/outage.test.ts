@@ -3,7 +3,7 @@ import { test } from "node:test";
 import * as ai from "ai";
 import { Client } from "callprep-client";
 import { createProvider, pruneMiddleware } from "callprep-client/ai";
-import { eventually, scriptedModel, serve, step, user } from "./support.js";
+import { eventually, mock, scriptedModel, serve, step, user } from "./support.js";
 
 const [first, second] = await Promise.all([serve(), serve()]);
 const messages: ai.ModelMessage[] = [
@@ -24,27 +24,30 @@ async function frozen<T>(during: () => Promise<T>): Promise<T> {
   }
 }
 
-test("calls go on unpruned as the alias last was, and are pruned again when it is back", async (t) => {
+test("a run keeps its cut, a new one goes whole as the alias last was, and is pruned when it is back", async (t) => {
   const log = t.mock.method(console, "warn", () => {});
   using client = new Client(first.address);
   const mock = scriptedModel(0);
   const openai = ai.customProvider({ languageModels: { "gpt-4o": mock } });
   const outages: unknown[] = [];
   const onOutage = (error: Error) => outages.push(error);
-  const callprep = createProvider({ client, providers: { openai }, toolCalls: "all", onOutage });
-  const isPruned = async () => {
+  // An application may make a provider for each request.
+  const callprep = (id: string) =>
+    createProvider({ client, providers: { openai }, toolCalls: "all", onOutage })(id);
+  const another = [user("Another"), ...messages.slice(1)];
+  const isPruned = async (messages = another) => {
     await ai.generateText({ model: callprep("team:agent"), messages });
     const { prompt, temperature } = mock.doGenerateCalls.at(-1) ?? assert.fail();
     assert.deepEqual([prompt[0].content, temperature], ["Be brief.", 0.5]);
     return !prompt.some(({ role }) => role === "tool");
   };
-  assert.ok(await isPruned());
+  assert.ok(await isPruned(messages));
   await frozen(async () => {
-    assert.deepEqual([await isPruned(), await isPruned()], [false, false]);
+    assert.deepEqual([await isPruned([...messages, user("On")]), await isPruned()], [true, false]);
     const unknown = ai.generateText({ model: callprep("team:sturdy"), messages });
     await assert.rejects(unknown, { message: /has not yet resolved "team:sturdy"/ });
   });
-  assert.equal(outages.length, 2);
+  assert.equal(outages.length, 3);
   assert.equal(outages[0], outages[1], "only the first call has waited");
   assert.equal(log.mock.callCount(), 1);
   await eventually(isPruned);
@@ -71,20 +74,61 @@ test("the caller's signal ends the wait, and is no outage", async () => {
   assert.equal(mock.doGenerateCalls.length, 0);
 });
 
-test("with callprep never reached, a provider's own id goes as it is and an alias fails", async (t) => {
+test("with callprep never reached, the provider calls a model of a given instance or a fallback", async (t) => {
   t.mock.method(console, "warn", () => {});
   using client = new Client("127.0.0.1:1");
-  const adapted = client.fetch({ waitMs: 50, fetch: async (_, init) => new Response(init?.body) });
-  for (const model of [
-    "gpt-4o",
-    "ft:gpt-4o:org::id",
-    "us.anthropic.claude-v1:0",
-    "meta/llama:free",
-  ]) {
-    const body = JSON.stringify({ model, messages: [] });
-    assert.equal(await (await adapted(URL, { method: "POST", body })).text(), body);
+  const openai = mock();
+  const callprep = createProvider({
+    client,
+    providers: { openai, local: () => assert.fail() },
+    fallback: { "team:fast": "openai:gpt-4o-mini" },
+    waitMs: 50,
+  });
+  const call = (id: string) => ai.generateText({ model: callprep(id), prompt: "Go" });
+  await call("openai:gpt-6-luna");
+  await call("team:fast");
+  for (const id of ["team:private", "local:qwen", "openai", "gpt-4o"]) {
+    await assert.rejects(call(id), { reason: "UNAVAILABLE", message: /fallback/ });
   }
-  await assert.rejects(adapted(URL, BODY), { message: /has not yet resolved "team:agent"/ });
+  assert.deepEqual(
+    openai.calls.map(({ modelId }) => modelId),
+    ["gpt-6-luna", "gpt-4o-mini"],
+  );
+});
+
+test("the model option takes the place of a language model only", async (t) => {
+  t.mock.method(console, "warn", () => {});
+  using client = new Client("127.0.0.1:1");
+  const fetch = async (_: unknown, init?: RequestInit) => new Response(init?.body);
+  const adapted = client.fetch({ model: "llama3.1:8b", waitMs: 50, fetch });
+  const sent = async (url: string) =>
+    (await adapted(url, { method: "POST", body: '{"model":"own"}' })).json();
+  assert.deepEqual(await sent(URL), { model: "llama3.1:8b" });
+  assert.deepEqual(await sent("http://127.0.0.1:1/v1/embeddings"), { model: "own" });
+});
+
+test("a cut holds though the SDK's cache marker has moved, and files stay the caller's own", async (t) => {
+  t.mock.method(console, "warn", () => {});
+  using client = new Client(first.address);
+  const own = mock();
+  const middleware = pruneMiddleware({ client, toolCalls: "all" });
+  const model = ai.wrapLanguageModel({ model: own.languageModel("any"), middleware });
+  const data = new Uint8Array([1, 2, 3]);
+  const start: ai.ModelMessage = {
+    role: "user",
+    content: [{ type: "file", data, mediaType: "image/png" }],
+  };
+  const providerOptions = { anthropic: { cacheControl: { type: "ephemeral" } } };
+  const marked = (...history: ai.ModelMessage[]) =>
+    ai.generateText({
+      model,
+      messages: history.with(-1, { ...history[history.length - 1], providerOptions }),
+    });
+  await marked(start, ...messages, ...step(2));
+  await frozen(() => marked(start, ...messages, ...step(2), user("On")));
+  const [before, during] = own.calls.map(({ prompt }) => prompt);
+  assert.deepEqual(during.slice(0, -1), before);
+  assert.partialDeepStrictEqual(during[0].content, [{ data: { data } }]);
 });
 
 for (const key of ["address", "url"] as const) {

@@ -2,45 +2,27 @@ import assert from "node:assert/strict";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { test } from "node:test";
+import { beforeEach, test } from "node:test";
+import { createAnthropic } from "@ai-sdk/anthropic";
 import { createOpenAI } from "@ai-sdk/openai";
 import * as ai from "ai";
-import type { MockLanguageModelV4 } from "ai/test";
-import type { Report } from "callprep-client";
-import { createProvider, type Provider, pruneMiddleware, toSdkModel } from "callprep-client/ai";
+import { MockLanguageModelV4 } from "ai/test";
+import { Client, type Report } from "callprep-client";
+import { createProvider, pruneMiddleware, toSdkModel } from "callprep-client/ai";
 import { z } from "zod";
-import { eventually, scriptedModel, serve, step, tap, user } from "./support.js";
+import { eventually, failing, mock, serve, step, tap, user } from "./support.js";
 
-const { address, client } = await serve();
+const { address } = await serve();
+// A client remembers conversations and failing models, so each test has its own.
+let client: Client;
+beforeEach(() => {
+  client?.close();
+  client = new Client(address);
+});
 const HISTORY = [
   user("Go"),
   ...[1, 2, 3, 4].flatMap((id) => step(id, "read", `${id} word\n`.repeat(300))),
 ];
-
-/** A provider that answers for any id, and notes the ids and calls. `fail` may throw. */
-function mock(fail?: (call: MockLanguageModelV4["doGenerateCalls"][number]) => void) {
-  const calls: (MockLanguageModelV4["doGenerateCalls"][number] & { modelId: string })[] = [];
-  const languageModel = (modelId: string) =>
-    ai.wrapLanguageModel({
-      model: scriptedModel(0),
-      modelId,
-      middleware: {
-        async transformParams({ params }) {
-          calls.push({ ...params, modelId });
-          fail?.(params);
-          return params;
-        },
-      },
-    });
-  return Object.assign({ ...ai.customProvider({}), languageModel } satisfies Provider, { calls });
-}
-
-function failing(statusCode?: number, responseBody = "") {
-  const failure = { message: "no", url: "", requestBodyValues: {}, statusCode, responseBody };
-  return () => {
-    throw new ai.APICallError({ ...failure, isRetryable: statusCode ? undefined : true });
-  };
-}
 
 test("it works in a registry, as the default provider, and for one provider of the config", async (t) => {
   const openai = mock();
@@ -251,4 +233,104 @@ test("a bare file id reaches the model under its own provider's name", async () 
   ];
   await ai.generateText({ model, messages: messages as ai.ModelMessage[] });
   assert.match(JSON.stringify(openai.calls[0].prompt), /"reference":\{"mock-provider":"file-1"\}/);
+});
+
+test("a prompt with one host's stored items goes to no other", async () => {
+  const [openai, anthropic] = [mock(failing(429)), mock()];
+  const model = createProvider({ client, providers: { openai, anthropic } })("team:sturdy");
+  const said = {
+    type: "text",
+    text: "Hi",
+    providerOptions: { openai: { itemId: "msg_1" } },
+  } as const;
+  const messages: ai.ModelMessage[] = [
+    user("Go"),
+    { role: "assistant", content: [said] },
+    user("On"),
+  ];
+  await assert.rejects(ai.generateText({ model, messages, maxRetries: 0 }), { statusCode: 429 });
+  assert.deepEqual([openai.calls.length, anthropic.calls.length], [1, 0]);
+});
+
+test("a stream that opens with an error fails over, and one that has begun does not", async () => {
+  const text = (delta: string) => [
+    { type: "text-start", id: "a" },
+    { type: "text-delta", id: "a", delta },
+  ];
+  const streaming = (...parts: object[]) => {
+    const chunks = [{ type: "stream-start", warnings: [] }, ...parts] as never[];
+    const doStream = async () => ({ stream: ai.simulateReadableStream({ chunks }) });
+    return { ...mock(), languageModel: () => new MockLanguageModelV4({ doStream }) };
+  };
+  const error = { type: "error", error: new Error("Overloaded") };
+  for (const [parts, expected] of [
+    [[error], "second"],
+    [[...text("first"), error], "first"],
+  ] as const) {
+    const providers = { openai: streaming(...parts), anthropic: streaming(...text("second")) };
+    const model = createProvider({ client, providers })("team:sturdy");
+    const { textStream } = ai.streamText({ model, prompt: "Go", onError() {} });
+    assert.deepEqual(await Array.fromAsync(textStream), [expected]);
+  }
+});
+
+test("a model that hangs or cannot be made is passed over, and one that keeps failing is tried last", async () => {
+  let hangs = 0;
+  const doGenerate = () => new Promise<never>(() => hangs++);
+  const openai = { ...mock(), languageModel: () => new MockLanguageModelV4({ doGenerate }) };
+  const anthropic = mock();
+  const providers = ({ provider }: { provider: string }) =>
+    ({ openai, anthropic })[provider] ?? assert.fail();
+  const model = createProvider({ client, providers, answerTimeoutMs: 50 })("team:sturdy");
+  for (let call = 0; call < 4; call++) await ai.generateText({ model, prompt: "Go" });
+  assert.deepEqual([hangs, anthropic.calls.length], [3, 4]);
+});
+
+test("the middleware never takes an alias's failover models for the one that it wraps", async () => {
+  const own = mock(failing(503));
+  const middleware = pruneMiddleware({ client, model: "team:sturdy" });
+  const model = ai.wrapLanguageModel({ model: own.languageModel("any"), middleware });
+  await assert.rejects(ai.generateText({ model, prompt: "Go", maxRetries: 0 }), {
+    statusCode: 503,
+  });
+  assert.equal(own.calls.length, 1);
+});
+
+test("in shadow, a cut is reported and the history is sent whole", async () => {
+  const openai = mock();
+  const reports: Report[] = [];
+  const options = {
+    client,
+    shadow: true,
+    maxInputTokens: 1500,
+    onReport: (each: Report) => reports.push(each),
+  };
+  const model = createProvider({ ...options, providers: { openai } })("team:agent");
+  await ai.generateText({ model, messages: HISTORY });
+  assert.ok(Number(reports[0].tokensAfter) <= 1500 && Number(reports[0].tokensBefore) > 1500);
+  assert.equal(JSON.stringify(openai.calls[0].prompt).match(/word/g)?.length, 1200);
+});
+
+/** The body that Claude gets of a run that is cut, with thinking in each step. */
+async function sentToClaude(id: string, thinking?: ai.JSONValue) {
+  let body = "";
+  const fetch: typeof globalThis.fetch = async (_, init) => {
+    body = String(init?.body);
+    return new Response("", { status: 401 });
+  };
+  const anthropic = createAnthropic({ apiKey: "none", baseURL: "http://127.0.0.1:1/v1", fetch });
+  const signed = '"text":"hm","providerOptions":{"anthropic":{"signature":"SIGNED"}}';
+  const call = ai.generateText({
+    model: createProvider({ client, providers: { anthropic }, maxInputTokens: 4000 })(id),
+    messages: JSON.parse(JSON.stringify(HISTORY).replaceAll('"text":"hm"', signed)),
+    providerOptions: { anthropic: { thinking } },
+  });
+  await assert.rejects(call, { statusCode: 401 });
+  assert.ok(Number(body.match(/word/g)?.length) < 1200, "it is cut");
+  return body;
+}
+
+test("Claude's thinking stays after a cut, where the call asks for drop_block", async () => {
+  const thinking = { type: "adaptive", blockBinding: { prefixMismatchBehavior: "drop_block" } };
+  assert.match(await sentToClaude("anthropic:claude-sonnet-5-5", thinking), /SIGNED.*4 word/);
 });

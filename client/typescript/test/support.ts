@@ -8,9 +8,10 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { after } from "node:test";
 import { setTimeout } from "node:timers/promises";
-import type { ModelMessage } from "ai";
+import { APICallError, customProvider, type ModelMessage, wrapLanguageModel } from "ai";
 import { MockLanguageModelV4 } from "ai/test";
 import { Client } from "callprep-client";
+import type { Provider } from "callprep-client/ai";
 
 export const PACKAGE = join(import.meta.dirname, "../..");
 export const ROOT = join(PACKAGE, "../..");
@@ -115,4 +116,29 @@ export function scriptedModel(calls: number, text = "Done"): MockLanguageModelV4
     },
   });
   return model;
+}
+
+/** A provider that answers for any id, and notes the ids and calls. `fail` may throw. */
+export function mock(fail?: (call: MockLanguageModelV4["doGenerateCalls"][number]) => void) {
+  const calls: (MockLanguageModelV4["doGenerateCalls"][number] & { modelId: string })[] = [];
+  const languageModel = (modelId: string) =>
+    wrapLanguageModel({
+      model: scriptedModel(0),
+      modelId,
+      middleware: {
+        async transformParams({ params }) {
+          calls.push({ ...params, modelId });
+          fail?.(params);
+          return params;
+        },
+      },
+    });
+  return Object.assign({ ...customProvider({}), languageModel } satisfies Provider, { calls });
+}
+
+export function failing(statusCode?: number, responseBody = "") {
+  const failure = { message: "no", url: "", requestBodyValues: {}, statusCode, responseBody };
+  return () => {
+    throw new APICallError({ ...failure, isRetryable: statusCode ? undefined : true });
+  };
 }

@@ -226,10 +226,10 @@ export class Call {
 
     this.routing = routing;
     const size = 2 * (payload.length - (answer.body?.middle.length ?? 0));
-    if (routing.name && newRouting) names.note(door, newRouting, size);
-    // With no conversation to hold it, a routing key's side of a split is noted by itself.
-    const key = given.options.routingKey;
-    if (routing.name && key && !given.api) names.note(door + key, routing, size);
+    // Where no conversation holds a routing key's side of a split, that is noted under the key.
+    const maySplit = routing.destinations[0].model?.path.some(({ split }) => split.length) ?? true;
+    const key = (!given.api && maySplit && given.options.routingKey) || "";
+    if (routing.name && newRouting) names.note(door + key, newRouting, size);
     if (answer.verdict === Verdict.NOT_READY) return tooLate();
 
     const destination = routing.destinations[answer.destination];

@@ -45,7 +45,9 @@ function remembered(
   const name = given.name(fields);
   const latest = names.recall(door, name);
   const own =
-    earlier?.door === door ? earlier.routing : names.recall(door + given.options.routingKey, name);
+    earlier?.door === door
+      ? earlier.routing
+      : names.recall(door + (given.options.routingKey ?? ""), name);
   if (own?.name === name && own.configRevision === (latest ?? own).configRevision) return own;
   if (latest) return latest;
   const fallback = adapter.own.fallback?.get(name);

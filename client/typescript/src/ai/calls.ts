@@ -81,6 +81,7 @@ export class Named<K extends Kind> {
     const given = Object.entries(typeof providers === "function" ? {} : providers);
     if (!given.some(([name, each]) => name === provider && isInstance(each))) return undefined;
     const modelId = rest.join(separator);
+    if (!modelId && this.kind !== "files" && this.kind !== "skills") return undefined;
     const model = create(ResolveModelResponseSchema, { provider, modelId, settingsJson: "{}" });
     return create(DestinationSchema, { id, provider, model });
   }
