@@ -207,6 +207,14 @@ test("runs that take turns each send only what is new, and no credential", async
   }
 });
 
+test("a splice finds the one byte that differs, wherever it is in a long body", () => {
+  const earlier = new Uint8Array(3 * 4096);
+  for (const at of [0, 4095, 4096, 8193, 12_287]) {
+    const expected = { head: at, middle: Uint8Array.of(1), tail: earlier.length - at - 1 };
+    assert.deepEqual(difference(earlier, earlier.with(at, 1)), expected);
+  }
+});
+
 test("a splice turns any bytes into any others", () => {
   const pick = seeded(4);
   const bytes = () => Uint8Array.from({ length: pick(14) }, () => Number(!pick(6)));

@@ -128,8 +128,10 @@ export class Call {
     try {
       while (attempt) {
         // A failover model that cannot be called is passed over.
+        const id = JSON.stringify(attempt.destination.id);
         const outcome = await this.#timed(send, attempt).catch((error) => {
-          if (!last) throw error;
+          if (!last || signal?.aborted) throw error;
+          console.warn(`callprep: ${id} cannot be called (${error?.reason ?? error?.name})`);
         });
         if (outcome) {
           last?.discard?.();

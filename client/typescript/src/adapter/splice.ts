@@ -1,5 +1,6 @@
 /** Bytes, given by how they differ from earlier ones. */
 
+import { platform } from "#platform";
 import type { Bytes } from "../transport/channel.js";
 
 export interface Splice {
@@ -8,14 +9,16 @@ export interface Splice {
   tail: number;
 }
 
-const viewOf = (bytes: Uint8Array) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+const BLOCK_BYTES = 4096;
 
 /** How many bytes at the start of the two are the same. */
 export function commonLength(one: Uint8Array, other: Uint8Array): number {
-  const [old, now] = [viewOf(one), viewOf(other)];
   const most = Math.min(one.length, other.length);
   let head = 0;
-  while (head + 4 <= most && old.getInt32(head) === now.getInt32(head)) head += 4;
+  for (let end = BLOCK_BYTES; end <= most; end += BLOCK_BYTES) {
+    if (!platform.isEqual?.(one.subarray(head, end), other.subarray(head, end))) break;
+    head = end;
+  }
   while (head < most && one[head] === other[head]) head++;
   return head;
 }

@@ -53,6 +53,8 @@ export interface Endpoint {
 export interface Platform {
   base64(bytes: Uint8Array): string;
   readText(path: string): string;
+  /** Compares bytes faster than a loop does. */
+  isEqual?(one: Uint8Array, other: Uint8Array): boolean;
   grpcChannel?(endpoint: Endpoint): Channel;
   /** A `fetch` that uses these certificates. */
   secureFetch?(tls: Tls): (url: string, init: RequestInit) => Promise<Response>;

@@ -11,6 +11,7 @@ import { GrpcChannel } from "./grpc.js";
 export const platform: Platform = {
   base64: (bytes) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("base64"),
   readText: (path) => readFileSync(path, "utf8"),
+  isEqual: (one, other) => Buffer.compare(one, other) === 0,
   grpcChannel: (endpoint) => new GrpcChannel(endpoint),
 
   // Node's own `fetch` takes no certificates.
