@@ -1,5 +1,6 @@
 /** Bytes, given by how they differ from earlier ones. */
 
+import { platform } from "#platform";
 import type { Bytes } from "../transport/channel.js";
 
 export interface Splice {
@@ -8,17 +9,26 @@ export interface Splice {
   tail: number;
 }
 
-const viewOf = (bytes: Uint8Array) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+const BLOCK_BYTES = 4096;
+
+/** How many bytes at the start of the two are the same. */
+export function commonLength(one: Uint8Array, other: Uint8Array): number {
+  const most = Math.min(one.length, other.length);
+  let head = 0;
+  for (let end = BLOCK_BYTES; end <= most; end += BLOCK_BYTES) {
+    if (!platform.isEqual?.(one.subarray(head, end), other.subarray(head, end))) break;
+    head = end;
+  }
+  while (head < most && one[head] === other[head]) head++;
+  return head;
+}
 
 export function difference(earlier: Uint8Array, next: Uint8Array): Splice {
-  const [old, now] = [viewOf(earlier), viewOf(next)];
-  const most = Math.min(earlier.length, next.length);
-  let head = 0;
-  while (head + 4 <= most && old.getInt32(head) === now.getInt32(head)) head += 4;
-  while (head < most && earlier[head] === next[head]) head++;
+  const head = commonLength(earlier, next);
+  const most = Math.min(earlier.length, next.length) - head;
   let tail = 0;
   const [oldLast, nowLast] = [earlier.length - 1, next.length - 1];
-  while (head + tail < most && earlier[oldLast - tail] === next[nowLast - tail]) tail++;
+  while (tail < most && earlier[oldLast - tail] === next[nowLast - tail]) tail++;
   return { head, middle: next.subarray(head, next.length - tail), tail };
 }
 
