@@ -53,12 +53,20 @@ _INPUT_COLUMNS = {
     "video": "supports_video_input",
     "pdf": "supports_pdf_input",
 }
-_LONG_PROMPTS = (200_000, 272_000)  # Past one of these, some models charge more for a whole call.
+_INPUT_PRICES = ("input", "cacheRead", "cacheWrite")
+# Past one of these sizes, some models charge more for a whole call.
+_LONG_PROMPTS = (32_000, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000)
 _LONG_PRICES = {
     (tokens, name): f"{PRICES[name][0]}_above_{tokens // 1000}k_tokens"
     for tokens in _LONG_PROMPTS
-    for name in ("input", "cacheRead", "cacheWrite")
+    for name in _INPUT_PRICES
 }
+# Other models have a list of ranges of sizes, each with its prices.
+_Tier: Any = msgspec.defstruct(
+    "_Tier",
+    [("range", list[float], []), *((PRICES[n][0], float | None, None) for n in _INPUT_PRICES)],
+    omit_defaults=True,
+)
 _Limit = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
 Columns: Any = msgspec.defstruct(
     "Columns",
@@ -73,6 +81,7 @@ Columns: Any = msgspec.defstruct(
         ("supported_output_modalities", list[str] | None, None),
         *((name, float | None, None) for name, _, _ in PRICES.values()),
         *((name, float | None, None) for name in _LONG_PRICES.values()),
+        ("tiered_pricing", list[_Tier] | None, None),
         ("prompt_cache_min_tokens", float | None, None),
         *(
             (name, bool | None, None)
@@ -90,12 +99,14 @@ class Billing(NamedTuple):
     """What bears on a bill for input, beyond the list prices."""
 
     least_cached: int = 1024  # A shorter prefix is not cached.
-    long_prompt: int = 0  # A call of more tokens than this has `long_prices`.
-    long_prices: Mapping[str, float] = {}
+    tiers: Mapping[float, Mapping[str, float]] = {}  # The prices past each size, ascending.
 
     def prices_at(self, tokens: int, usual: Mapping[str, Any]) -> Mapping[str, Any]:
         """The prices for a call of this size."""
-        return {**usual, **self.long_prices} if tokens > self.long_prompt else usual
+        for size, prices in self.tiers.items():
+            if tokens > size:
+                usual = {**usual, **prices}
+        return usual
 
 
 class Row(NamedTuple):
@@ -164,12 +175,12 @@ def read_row(catalog_id: str, raw: msgspec.Raw) -> Row | None:
 
 def _billing(columns: Any) -> Billing:
     least = int(columns.prompt_cache_min_tokens or Billing().least_cached)
-    for long_prompt in _LONG_PROMPTS:
-        prices = {
-            name: price * 1e6
-            for (tokens, name), column in _LONG_PRICES.items()
-            if tokens == long_prompt and (price := getattr(columns, column)) is not None
-        }
-        if prices:
-            return Billing(least, long_prompt, prices)
-    return Billing(least)
+    tiers: dict[float, dict[str, float]] = {}
+    for (size, name), column in _LONG_PRICES.items():
+        if (price := getattr(columns, column)) is not None:
+            tiers.setdefault(size, {})[name] = price * 1e6
+    for tier in columns.tiered_pricing or ():
+        for name in _INPUT_PRICES:
+            if tier.range and (price := getattr(tier, PRICES[name][0])) is not None:
+                tiers.setdefault(tier.range[0], {})[name] = price * 1e6
+    return Billing(least, dict(sorted(tiers.items())))
