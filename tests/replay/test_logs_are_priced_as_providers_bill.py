@@ -108,8 +108,8 @@ def test_claude_caches_nothing_with_no_marker_or_with_one_too_far_on(replay):
     unmarked = replay(claude(3, marker={}))
     assert (unmarked["unpruned"]["cachedTokens"], unmarked["callsWithNoCacheMarker"]) == (0, 3)
     assert replay(claude(3, marker={}), "--cache")["unpruned"] == replay(claude(3))["unpruned"]
-    assert replay(claude(3, blocks=19))["unpruned"]["cachedTokens"] > 0
-    assert replay(claude(3, blocks=21))["unpruned"]["cachedTokens"] == 0
+    assert replay(claude(3, blocks=18))["unpruned"]["cachedTokens"] > 0
+    assert replay(claude(3, blocks=19))["unpruned"]["cachedTokens"] == 0
 
 
 def test_a_long_call_has_the_higher_price(replay):

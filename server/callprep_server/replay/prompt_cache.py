@@ -1,64 +1,91 @@
 """Price a call as providers do: a prefix that an earlier call left in the cache costs less.
 
 Most providers cache every prefix by themselves. Anthropic and Bedrock write a prefix only at a
-marker, and look for one only a little way back from each marker. Nothing here expires.
+marker, and look for one only a little way back from each marker. An entry lapses when it has not
+been used for its lifetime.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from hashlib import blake2b
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import msgspec
 
 from callprep_server.formats import jsontext
+from callprep_server.formats.jsontext import dig
+from callprep_server.replay.usage import Usage
 
-_MARKER_KEYS = frozenset({"cache_control", "cacheControl", "cachePoint"})
-_LOOKBACK_BLOCKS = 20
-_HOUR_WRITE_FACTOR = 2  # Of the input price.
+_MARKER_KEYS = ("cache_control", "cacheControl", "cachePoint", "prompt_cache_breakpoint")
+_MOST_MARKERS = 4
+_LOOKBACK_POSITIONS = 20  # The marker's own is the first.
+_SECONDS = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43_200, "24h": 86_400}
+_UNSAID = "unsaid"  # The lifetime of a marker that leaves it to the request or the provider.
+# A run of blocks of one of these types is one position in the lookback.
+_RUN_TYPES = ("tool_use", "tool_result", "toolUse", "toolResult", "tool-call", "tool-result")
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
 class Content(NamedTuple):
     """A message, or what stands before the messages, as a cache sees it."""
 
     identity: bytes  # The same wherever its markers are, and however its JSON is laid out.
-    blocks: int
+    positions: int
     marker: str  # How long its last marker lasts, such as `5m`. Empty: it has none.
+    is_result: bool = False  # It is one of a run of chat messages that are one position together.
 
 
 def content_of(text: bytes) -> Content:
     """The content of one JSON value."""
     markers: list[str] = []
-    value = _without_markers(jsontext.value(text), markers)
-    inner = value.get("content") if isinstance(value, dict) else None
-    if isinstance(inner, str):  # A text becomes a block when it is given a marker.
-        inner = value["content"] = [{"type": "text", "text": inner}]
-    identity = blake2b(msgspec.json.encode(value, order="sorted"), digest_size=16).digest()
-    return Content(identity, len(inner) if isinstance(inner, list) else 1, "".join(markers[-1:]))
+    value = jsontext.value(text)
+    if b"cache" in text:
+        value = _without_markers(value, markers)
+    blocks = dig(value, "content")
+    if isinstance(blocks, str):  # A text becomes a block when it is given a marker.
+        kind = "input_text" if value.get("type") == "message" else "text"
+        blocks = value["content"] = [{"type": kind, "text": blocks}]
+    types = [block.get("type") or next(iter(block), "") for block in jsontext.objects(blocks)]
+    repeats = sum(a == b and a in _RUN_TYPES for a, b in pairwise(types))
+    positions = max(len(types) - repeats + bool(dig(value, "tool_calls")), 1)
+    identity = blake2b(_encode_sorted(value), digest_size=8).digest()
+    return Content(identity, positions, "".join(markers[-1:]), dig(value, "role") == "tool")
 
 
 def _without_markers(value: Any, markers: list[str]) -> Any:
     """The value less its markers and whatever held nothing else. They go into `markers`."""
     if isinstance(value, list):
-        return [each for item in value if (each := _without_markers(item, markers)) != {}]
+        pairs = ((item, _without_markers(item, markers)) for item in value)
+        return [left for item, left in pairs if left != {} or item == {}]
     if not isinstance(value, dict):
         return value
     kept = {}
     for key, item in value.items():
         if key not in _MARKER_KEYS:
-            if (item := _without_markers(item, markers)) != {}:
-                kept[key] = item
+            if (left := _without_markers(item, markers)) != {} or item == {}:
+                kept[key] = left
         elif isinstance(item, dict):
-            markers.append(str(item.get("ttl") or "5m"))
+            markers.append(str(item.get("ttl") or _UNSAID))
     return kept
+
+
+class CacheRules(NamedTuple):
+    """How one call uses the cache."""
+
+    least: int  # A shorter prefix is never cached.
+    lifetime: str  # Of an entry whose marker does not say.
+    needs_markers: bool = False
+    looks_far_back: bool = False
+    marks_opening: bool = False  # It counts as marked, whatever the request has.
+    marks_end: bool = False
 
 
 class _Prefix(NamedTuple):
     message: int  # The index of its last message in the unpruned history. The opening has -1.
-    digest: int
     tokens: int  # Of its messages.
-    blocks: int
-    marker: str
+    positions: int
+    last: Content
 
 
 class Prompt:
@@ -66,86 +93,99 @@ class Prompt:
 
     def __init__(self, opening: Content) -> None:
         """`opening` is all before the messages: the model, the tools and the system text."""
-        self.prefixes = [_Prefix(-1, hash(opening.identity), 0, 0, opening.marker)]
+        self.prefixes = [_Prefix(-1, 0, 0, opening)]
+        self.digests = [hash(opening.identity)]
         self.marked = [0] if opening.marker else []  # Places in `prefixes`, ascending.
+
+    def place_of(self, message: int) -> int:
+        """The number of prefixes that end before this message."""
+        return bisect_left(self.prefixes, (message,))
 
     def truncate(self, message: int) -> list[int]:
         """Forget the messages from this index on, and return their indexes."""
-        place = bisect_left(self.prefixes, message, key=lambda prefix: prefix.message)
+        place = self.place_of(message)
         gone = [prefix.message for prefix in self.prefixes[place:]]
-        del self.prefixes[place:]
+        del self.prefixes[place:], self.digests[place:]
         del self.marked[bisect_left(self.marked, place) :]
         return gone
 
-    def append(self, message: int, contents: Iterable[Content], tokens: int) -> None:
-        """Add what is sent for one message of the history."""
-        _, digest, before, blocks, _ = self.prefixes[-1]
-        marker = ""
-        for content in contents:
-            digest, blocks = hash((digest, content.identity)), blocks + content.blocks
-            marker = content.marker or marker
-        if marker:
+    def append(self, message: int, content: Content, tokens: int) -> None:
+        """Add a message that is sent for the one at this index of the history."""
+        _, before, positions, last = self.prefixes[-1]
+        if content.marker:
             self.marked.append(len(self.prefixes))
-        self.prefixes.append(_Prefix(message, digest, before + tokens, blocks, marker))
+        positions += 0 if content.is_result and last.is_result else content.positions
+        self.prefixes.append(_Prefix(message, before + tokens, positions, content))
+        self.digests.append(hash((self.digests[-1], content.identity)))
 
-
-class Usage(NamedTuple):
-    """The input tokens of one call. Those that are neither read nor written are plain."""
-
-    tokens: int
-    read: int = 0
-    written: int = 0
-    for_an_hour: bool = False
-
-    def dollars(self, prices: Mapping[str, Any]) -> float:
-        """The cost under a model's prices, which have at least `input`."""
-        plain: float = prices["input"]
-        read = plain if prices.get("cacheRead") is None else prices["cacheRead"]
-        write = plain * _HOUR_WRITE_FACTOR if self.for_an_hour else prices.get("cacheWrite") or 0
-        rest = self.tokens - self.read - self.written
-        return (self.read * read + self.written * max(write, plain) + rest * plain) / 1e6
+    def tokens_to(self, place: int, total: int) -> int:
+        """The tokens of a prefix, with those of the opening."""
+        return max(total - self.prefixes[-1].tokens + self.prefixes[place].tokens, 0)
 
 
 class PromptCache:
-    """The prefixes that a provider holds. One below `least` tokens is never cached."""
+    """The prefixes that a provider holds. Where a log has no times, `now` is always 0."""
 
     def __init__(self) -> None:
-        self._held: set[int] = set()
+        self._until: dict[int, float] = {}
 
-    def send(self, prompt: Prompt, tokens: int, least: int) -> Usage:
-        """Make a call to a provider that caches every prefix."""
-        prefixes = prompt.prefixes
-        known = bisect_left(prefixes, True, key=lambda prefix: prefix.digest not in self._held)
-        self._held.update(prefix.digest for prefix in prefixes[known:])
-        if tokens < least:
+    def inherit(self, prompt: Prompt, rules: CacheRules, messages: int, when: float) -> None:
+        """Hold what another conversation, with the same first messages, had left at that time."""
+        end = prompt.place_of(messages)
+        lifetimes = _markers(prompt, rules)
+        if not rules.needs_markers:
+            lifetimes = dict.fromkeys(range(end), rules.lifetime)
+        elif rules.marks_opening:  # The system text may be a message.
+            lifetimes.setdefault(end - 1, rules.lifetime)
+        for place, lifetime in lifetimes.items():
+            if place < end:
+                self._hold([prompt.digests[place]], when, lifetime)
+
+    def send(self, prompt: Prompt, tokens: int, rules: CacheRules, now: float) -> Usage:
+        """Make a call of this many tokens."""
+        markers = _markers(prompt, rules)
+        markers = {at: markers[at] for at in markers if prompt.tokens_to(at, tokens) >= rules.least}
+        if not markers:
             return Usage(tokens)
-        read = _tokens_to(prompt, known - 1, tokens) if known else 0
-        read = read if read >= least else 0
-        return Usage(tokens, read, tokens - read)
+        if rules.needs_markers:
+            hit = max(self._look_back(prompt, place, rules, now) for place in markers)
+        else:
+            hit = bisect_left(prompt.digests, True, key=lambda d: not self._holds(d, now)) - 1
+        read = prompt.tokens_to(hit, tokens) if hit >= 0 else 0
+        read = done = read if read >= rules.least else 0
+        written = dict.fromkeys(("1h", "12h"), 0)
+        for place, lifetime in reversed(markers.items()):  # Longer lifetimes come first, and win.
+            self._hold(
+                prompt.digests[place if rules.needs_markers else 0 : place + 1], now, lifetime
+            )
+        for place, lifetime in markers.items():
+            end = max(prompt.tokens_to(place, tokens), done)
+            written[lifetime], done = written.get(lifetime, 0) + end - done, end
+        return Usage(tokens, read, done - read, written["1h"], written["12h"])
 
-    def send_marked(self, prompt: Prompt, tokens: int, least: int, also: Iterable[int]) -> Usage:
-        """Make a call to a provider that needs markers. `also` has places that count as marked."""
-        prefixes = prompt.prefixes
-        places = sorted({*prompt.marked[-4:], *also})
-        places = [place for place in places if _tokens_to(prompt, place, tokens) >= least]
-        if not places:
-            return Usage(tokens)
-        hits = [hit for place in places if (hit := self._look_back(prompt, place)) is not None]
-        read = _tokens_to(prompt, max(hits), tokens) if hits else 0
-        self._held.update(prefixes[place].digest for place in places)
-        written = _tokens_to(prompt, places[-1], tokens) - read
-        return Usage(tokens, read, written, prefixes[places[-1]].marker == "1h")
+    def _holds(self, digest: int, now: float) -> bool:
+        return self._until.get(digest, -1) >= now
 
-    def _look_back(self, prompt: Prompt, marked: int) -> int | None:
-        prefixes = prompt.prefixes
+    def _hold(self, digests: Iterable[int], now: float, lifetime: str) -> None:
+        self._until.update(dict.fromkeys(digests, now + _SECONDS.get(lifetime, _SECONDS["5m"])))
+
+    def _look_back(self, prompt: Prompt, marked: int, rules: CacheRules, now: float) -> int:
+        """The place of the longest prefix that is found from a marker, or -1."""
         for place in range(marked, -1, -1):
-            if prefixes[marked].blocks - prefixes[place].blocks > _LOOKBACK_BLOCKS:
+            distance = prompt.prefixes[marked].positions - prompt.prefixes[place].positions
+            if distance >= _LOOKBACK_POSITIONS and not rules.looks_far_back:
                 break
-            if prefixes[place].digest in self._held:
+            if self._holds(prompt.digests[place], now):
                 return place
-        return None
+        return -1
 
 
-def _tokens_to(prompt: Prompt, place: int, total: int) -> int:
-    """The tokens of a prefix, with those of the opening."""
-    return max(total - prompt.prefixes[-1].tokens + prompt.prefixes[place].tokens, 0)
+def _markers(prompt: Prompt, rules: CacheRules) -> dict[int, str]:
+    """The lifetime of each place at which a call writes, in ascending order."""
+    places = set(prompt.marked[-_MOST_MARKERS:])
+    if rules.marks_opening:
+        places.add(0)
+    if rules.marks_end or not rules.needs_markers:
+        places.add(len(prompt.prefixes) - 1)
+    said = {place: prompt.prefixes[place].last.marker for place in sorted(places)}
+    return {place: said[place] if said[place] in _SECONDS else rules.lifetime for place in said}

@@ -1,162 +1,213 @@
-"""Replay a log under each budget and with no pruning.
-
-A conversation counts in every total or, if callprep refuses to read it, in none.
-"""
+"""Replay one run under each budget and with no pruning, and add up what each came to."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-from callprep.options import FORMATS
 from callprep.v1 import pruning_pb2 as pb
-from callprep_server.errors import Refusal, invalid
-from callprep_server.formats import detection, jsontext
-from callprep_server.formats.document import Document, format_for, read_fields
-from callprep_server.formats.json_format import JsonFormat
+from callprep_server.errors import Refusal
 from callprep_server.registry import Registry
-from callprep_server.registry.config.shapes import fold
-from callprep_server.registry.providers import BUILT_IN
-from callprep_server.registry.rows import Billing
-from callprep_server.replay.logs import OPENING_KEYS, Log, Record
-from callprep_server.replay.prompt_cache import PromptCache, content_of
-from callprep_server.replay.scenario import Scenario, Setup, Totals
-from callprep_server.service.history import common_length
+from callprep_server.replay import finding, page
+from callprep_server.replay.runs import Run
+from callprep_server.replay.scenario import Step, play
+from callprep_server.replay.script import Script
+from callprep_server.replay.setups import Choices
 from callprep_server.service.revision import Revision
-from callprep_server.service.target import target_of
 from callprep_server.tokens.tokenizer import Tokenizer
 
-_TOKENIZER_CACHE_BYTES = 64 * 1024 * 1024
+_TOKENIZER_CACHE_BYTES = 32 * 1024 * 1024
+_LARGEST_OPENING = 1_000_000  # Tokens. A bill that is further off is not of this call.
+# Edits that a rule or a cut asks for, or that follow from one. Any other is a repair.
+_NOT_REPAIRS = {
+    pb.CAUSE_REASONING_RULE,
+    pb.CAUSE_TOOL_CALLS_RULE,
+    pb.CAUSE_DANGLING_REASONING,
+    pb.CAUSE_EMPTY,
+    pb.CAUSE_BUDGET,
+    pb.CAUSE_BOUND_THINKING,
+    pb.CAUSE_REASONING_REMOVED,
+    pb.CAUSE_CACHE_MARKER,
+    pb.CAUSE_RECALL,
+}
 
 
-class Choices(NamedTuple):
-    """What the user says of a log."""
+class _Sums:
+    def add(self, other: Any) -> None:
+        """Take in those of further runs."""
+        for name, value in vars(other).items():
+            total = getattr(self, name)
+            total += value
+            setattr(self, name, total)
 
-    budgets: Sequence[int]
-    options: pb.PruneOptions  # Its `model` replaces the log's.
-    format: str | None  # None: tell it from each conversation.
-    requests: bool  # Each record is one call, and not a finished conversation.
-    caches: bool | None  # None: as the log's markers say, or yes if it has finished conversations.
+
+@dataclass
+class Totals(_Sums):
+    """What some calls came to under one budget."""
+
+    calls: int = 0
+    tokens: int = 0
+    cached_tokens: int = 0
+    dollars: float = 0  # Of the calls to models with a price, and of the stumbles.
+    stumbles: int = 0
+    stumble_dollars: float = 0
+    calls_of_cut_runs: int = 0
+    overflows: int = 0  # Calls past the model's window.
+    refused: int = 0
+    cuts: int = 0
+    repairs: Counter[str] = field(default_factory=Counter)  # By cause.
+
+
+@dataclass
+class Bills(_Sums):
+    """The calls whose usage is in the log: what was billed, and the estimate with no pruning."""
+
+    calls: int = 0
+    tokens: int = 0
+    estimated_tokens: int = 0
+    # Of those whose usage also says what was cached.
+    dollars: float = 0
+    estimated_dollars: float = 0
+    priced_calls: int = 0
+
+
+@dataclass
+class Tally(_Sums):
+    """What holds for some runs under every budget. Its counters are of calls, by model."""
+
+    conversations: int = 0
+    models: Counter[str] = field(default_factory=Counter)
+    model_ids: Counter[str] = field(default_factory=Counter)
+    unpriced: Counter[str] = field(default_factory=Counter)
+    unlimited: Counter[str] = field(default_factory=Counter)
+    unmarked: int = 0
+    timed: int = 0
+    with_needs: int = 0
+    allowances: list[int] = field(
+        default_factory=list
+    )  # The tokens added to each such run's calls.
+    skipped: list[str] = field(default_factory=list)
+    findings: list[dict[str, Any]] = field(default_factory=list)
+    traces: list[bytes] = field(default_factory=list)  # For the page.
+
+
+@dataclass
+class Result:
+    """All that is known of some runs. A run counts in every total or, if it is skipped, in none."""
+
+    totals: dict[int | None, Totals] = field(default_factory=dict)
+    bills: Bills = field(default_factory=Bills)
+    tally: Tally = field(default_factory=Tally)
+
+    def add(self, other: "Result") -> None:
+        """Take in further runs."""
+        for budget, totals in other.totals.items():
+            self.totals.setdefault(budget, Totals()).add(totals)
+        self.bills.add(other.bills)
+        self.tally.add(other.tally)
 
 
 class Replayer:
-    """The totals of one log."""
+    """Replays runs, one at a time."""
 
-    def __init__(self, registry: Registry, log: Log, choices: Choices) -> None:
-        self.totals = {budget: Totals() for budget in (None, *choices.budgets)}
-        self.conversations = 0
-        self.skipped = list(log.unread)
-        # Calls by model, and those of them whose bill or overflow cannot be told or is doubtful.
-        self.models: Counter[str] = Counter()
-        self.unpriced: Counter[str] = Counter()
-        self.unlimited: Counter[str] = Counter()
-        self.unmarked = 0
+    def __init__(self, registry: Registry, choices: Choices) -> None:
         self._revision = Revision(registry, Tokenizer(_TOKENIZER_CACHE_BYTES))
-        self._log = log
         self._choices = choices
-        self._caches = {budget: PromptCache() for budget in self.totals}
 
-    def run(self, progress: Callable[[float], None]) -> None:
-        """Replay all of the log, telling `progress` the part that is done after each call."""
-        log, requests = self._log, self._choices.requests
-        threads = log.threads if requests else [[record] for record in log.records]
-        done, whole = 0, sum(len(thread[-1].messages) for thread in threads) or 1
-        for thread in threads:
-            if not requests:  # Nothing says that these ran close enough in time to share a cache.
-                self._caches = {budget: PromptCache() for budget in self.totals}
-            try:
-                for messages in self._replay(thread):
-                    progress((done + messages) / whole)
-            except Refusal as refusal:
-                self.skipped.append(f"{thread[-1].place}: {refusal}")
-            done += len(thread[-1].messages)
+    def unpruned(self, run: Run) -> list[Step]:
+        """The run's steps with no pruning. Raises `Refusal` if it cannot be read."""
+        return list(play(self._revision, self._script(run)[0], None))
 
-    def _replay(self, thread: list[Record]) -> Iterator[int]:
-        """Yield the number of messages of each call."""
-        scenarios = {
-            budget: Scenario(self._revision, budget, cache, self._log.contents)
-            for budget, cache in self._caches.items()
-        }
-        format = self._format(thread[-1])
-        calls: list[tuple[str, Setup, bool, bool]] = []
-        held: Sequence[bytes] = []
-        for record in thread:
-            texts, (setup, name) = record.messages, self._setup(record, format)
-            same = common_length(held, texts)
-            ends = [len(texts)]
-            if not self._choices.requests:
-                ends = scenarios[None].call_points(setup, texts)
-            for end in ends:
-                unpruned = scenarios[None].prepare(setup, texts, same, end)
-                assert unpruned, "only a budget can be too small"
-                for budget, scenario in scenarios.items():
-                    pruned = scenario.prepare(setup, texts, same, end) if budget else None
-                    scenario.send(setup, pruned or unpruned)
-                has_markers = setup.marks_ends or unpruned.prompt.marked
-                unmarked = setup.caches and unpruned.needs_markers and not has_markers
-                calls.append((name, setup, unpruned.window is None, unmarked))
-                same = end
-                yield end
-            held = texts
-        self.conversations += 1
-        for budget, scenario in scenarios.items():
-            self.totals[budget].add(scenario.totals)
-        for name, setup, is_unlimited, is_unmarked in calls:
-            self.models[name] += 1
-            self.unpriced.update([name] * (setup.prices.get("input") is None))
-            self.unlimited.update([name] * is_unlimited)
-            self.unmarked += is_unmarked
+    def replay(
+        self,
+        run: Run,
+        budgets: Sequence[int],
+        traces: bool,
+        progress: Callable[[float], None] = lambda part: None,
+    ) -> Result:
+        """The result of one run. `budgets` is ascending."""
+        try:
+            script, allowance = self._script(run)
+            plays: dict[int | None, list[Step]] = {None: list(play(self._revision, script, None))}
+            peak, ample = max((step.usage.tokens for step in plays[None]), default=0), None
+            for budget in budgets:
+                progress(len(plays) / (len(budgets) + 1))
+                plays[budget] = steps = ample or list(play(self._revision, script, budget))
+                if peak <= budget and not any(s.is_cut or s.is_refused for s in steps):
+                    ample = steps  # Any larger budget would go the same way.
+        except Refusal as refusal:
+            return Result(tally=Tally(skipped=[f"{run.calls[-1].logged.place}: {refusal}"]))
+        tally = _tally(script, plays[None])
+        tally.allowances = [allowance] * bool(allowance)
+        if self._choices.find:
+            tally.findings = finding.find(self._revision, script, plays, self._choices.find)
+        if traces and script.cues:
+            tally.traces = [page.trace(script, plays)]
+        totals = {budget: _totals(steps) for budget, steps in plays.items()}
+        return Result(totals, _bills(script, plays[None]), tally)
 
-    def _format(self, record: Record) -> type[JsonFormat]:
-        """The format that the user gave, or else the one whose marks the record shows."""
-        body = jsontext.OBJECT.decode(record.body)
-        name = self._choices.format
-        if name is None and record.key == "messages":  # Any other key is one format's alone.
-            name = detection.of_messages(record.messages)
-            told = detection.of_fields(jsontext.value(record.body))
-            name = name or (told[0] if told else None)
-        name = name or detection.of_body(body) or "openai-chat"
-        if name not in FORMATS:
-            raise detection.refusal("messages", "", name)
-        return format_for(FORMATS[name], "format")
+    def _script(self, run: Run) -> tuple[Script, int]:
+        """The script, and the tokens that its first bill shows for unlogged system and tools."""
+        script = Script(self._revision, run, self._choices)
+        options = pb.PruneOptions.FromString(self._choices.options)
+        has_bills = any(cue.billed for cue in script.cues)
+        if not has_bills or options.HasField("reserve_tool_tokens") or not script.lacks_opening:
+            return script, 0
+        pairs = zip(script.cues, play(self._revision, script, None), strict=True)
+        lacking = next(cue.billed.tokens - step.usage.tokens for cue, step in pairs if cue.billed)
+        if not 0 < lacking <= _LARGEST_OPENING:
+            return script, 0
+        script.reserve(lacking)
+        return script, lacking
 
-    def _setup(self, record: Record, format: type[JsonFormat]) -> tuple[Setup, str]:
-        """How a record's calls are made, and the name of their model."""
-        choices, options = self._choices, pb.PruneOptions()
-        options.CopyFrom(choices.options)
-        options.skip_token_counts = False
-        fields: dict[str, Any] = jsontext.OBJECT.decode(record.body)
-        if fields.keys() == {"messages"}:  # A bare list is any format's.
-            fields = {format.key: []}
-        rest = Document(format, jsontext.encode(fields)).rest
-        in_body = format.request(read_fields(format, rest)).model
-        if not in_body:
-            options.model = options.model or record.model
-        if not (named := options.model or in_body):
-            raise invalid("model", "is not in the log; pass --model")
-        if not format.api:  # The SDK's messages have no provider under which to look a name up.
-            named = options.model = self._with_provider(named)
-        target = target_of(self._revision.registry, options, format, named)
-        name = target.id if target and target.alias else named
-        assumed = not choices.requests if choices.caches is None else choices.caches
-        if assumed:
-            options.place_cache_markers = True
-        opening = {key: value for key, value in fields.items() if fold(key) in OPENING_KEYS}
-        setup = Setup(
-            format,
-            rest,
-            options.SerializeToString(),
-            content_of(jsontext.encode([name, opening])),
-            target.prices if target else {},
-            target.billing if target else Billing(),
-            caches=choices.caches is not False,
-            marks_ends=assumed or bytes(fields.get("cache_control", b"null")) != b"null",
-        )
-        return setup, name
 
-    def _with_provider(self, name: str) -> str:
-        """A provider's own id of a model, such as `gpt-4o`, as an id of the registry."""
-        router, catalog = self._revision.registry.router, self._revision.registry.catalog
-        if name in router.providers[router.default_provider].aliases.get("language", ()):
-            return name
-        makers = (each for each in BUILT_IN if "/" not in name and catalog.find(each, name))
-        return next((router.join(maker, name) for maker in makers), name)
+def _totals(steps: Sequence[Step]) -> Totals:
+    dollars, stumbles = sum(s.dollars for s in steps), sum(bool(s.missed) for s in steps)
+    extra = stumbles * dollars / len(steps) if stumbles else 0  # Each is one more average call.
+    cuts = sum(step.is_cut for step in steps)
+    repairs = {
+        (edit.message_index, edit.part_index, edit.cause)
+        for step in steps
+        for change in step.changes.values()
+        for edit in change.edits
+        if edit.cause not in _NOT_REPAIRS
+    }
+    return Totals(
+        calls=len(steps),
+        tokens=sum(step.usage.tokens for step in steps),
+        cached_tokens=sum(step.usage.read for step in steps),
+        dollars=dollars + extra,
+        stumbles=stumbles,
+        stumble_dollars=extra,
+        calls_of_cut_runs=len(steps) if cuts else 0,
+        overflows=sum(s.window is not None and s.usage.tokens > s.window for s in steps),
+        refused=sum(step.is_refused for step in steps),
+        cuts=cuts,
+        repairs=Counter(finding.cause_name(cause) for *_, cause in sorted(repairs)),
+    )
+
+
+def _tally(script: Script, unpruned: Sequence[Step]) -> Tally:
+    tally = Tally(conversations=1)
+    for cue, step in zip(script.cues, unpruned, strict=True):
+        model = cue.setup.model
+        tally.models[model] += 1
+        tally.model_ids[cue.setup.model_id] += 1
+        if not cue.setup.has_price:
+            tally.unpriced[model] += 1
+        if step.window is None:
+            tally.unlimited[model] += 1
+        tally.unmarked += step.has_no_marker
+        tally.timed += cue.time is not None
+        tally.with_needs += bool(cue.needs)
+    return tally
+
+
+def _bills(script: Script, unpruned: Sequence[Step]) -> Bills:
+    bills = Bills()
+    for cue, step in zip(script.cues, unpruned, strict=True):
+        if billed := cue.billed:
+            bills.add(Bills(1, billed.tokens, step.usage.tokens))
+            if billed.tells_cache and step.dollars:
+                bills.add(Bills(0, 0, 0, cue.setup.dollars(billed), step.dollars, 1))
+    return bills

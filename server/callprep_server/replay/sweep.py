@@ -1,0 +1,106 @@
+"""Replay all the runs of a log, on every core if there is enough to do."""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
+
+from callprep_server.errors import Refusal
+from callprep_server.registry import load
+from callprep_server.replay import advice
+from callprep_server.replay.replayer import Replayer, Result
+from callprep_server.replay.runs import Run, Runs, Thread
+from callprep_server.replay.setups import Choices
+
+_BYTES_A_WORKER = (
+    2 * 1024 * 1024
+)  # With fewer, starting it takes longer than its share of the work.
+_TRACED_RUNS = 20
+_TRACED_BYTES = 20 * 1024 * 1024  # The largest run is traced in any case.
+_TYPICAL_SHARE = 0.25
+
+_replayer: Replayer  # A worker's own.
+
+
+class Sweep:
+    """The runs of one log, largest first."""
+
+    def __init__(
+        self, runs: Runs, threads: Sequence[Thread], config: Path | None, choices: Choices
+    ) -> None:
+        self._runs = runs
+        self._threads = sorted(threads, key=lambda thread: -thread.size)
+        self._arguments = (config, choices)
+        self._replayer = Replayer(load(config), choices)
+
+    def suitable_budgets(self) -> list[int]:
+        """Those for a typical large run: larger runs make up a quarter of the bill.
+
+        A run's bill goes with the square of its size.
+        """
+        larger = _TYPICAL_SHARE * sum(thread.size**2 for thread in self._threads)
+        for thread in self._threads:
+            if (larger := larger - thread.size**2) <= 0:
+                with suppress(Refusal):  # It will be named when it is replayed.
+                    if steps := self._replayer.unpruned(self._runs.load(thread)):
+                        sizes = [step.usage.tokens for step in steps]
+                        return advice.budgets_between(min(sizes), max(sizes), steps[-1].window)
+        return []
+
+    def replay(
+        self, budgets: Sequence[int], traces: bool, progress: Callable[[float], None]
+    ) -> Result:
+        """Replay every run, telling `progress` the part that is done."""
+        whole = sum(thread.size for thread in self._threads)
+        workers = min(_cores(), len(self._threads), whole // _BYTES_A_WORKER)
+        result, done = Result(), 0
+        if workers < 2:
+            for size, run, is_traced in self._jobs(traces):
+
+                def show(part: float, start: int = done, size: int = size) -> None:
+                    progress((start + part * size) / whole)
+
+                result.add(self._replayer.replay(run, budgets, is_traced, show))
+                done += size
+            return result
+
+        context = multiprocessing.get_context("spawn")
+        pool = ProcessPoolExecutor(workers, context, _start_worker, self._arguments)
+        jobs, sizes = self._jobs(traces), dict[Future[Result], int]()
+        try:
+            while True:
+                while len(sizes) < 2 * workers and (job := next(jobs, None)):
+                    sizes[pool.submit(_replay, job[1], budgets, job[2])] = job[0]
+                if not sizes:
+                    return result
+                for future in wait(sizes, timeout=0.5, return_when=FIRST_COMPLETED).done:
+                    result.add(future.result())
+                    done += sizes.pop(future)
+                progress(done / whole)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _jobs(self, traces: bool) -> Iterator[tuple[int, Run, bool]]:
+        """Each run with its size, and whether it goes on the page."""
+        before = 0
+        for number, thread in enumerate(self._threads):
+            has_room = number < _TRACED_RUNS and before + thread.size <= _TRACED_BYTES
+            yield thread.size, self._runs.load(thread), traces and (has_room or not number)
+            before += thread.size
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _start_worker(config: Path | None, choices: Choices) -> None:
+    global _replayer
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, with no traceback.
+    _replayer = Replayer(load(config), choices)
+
+
+def _replay(run: Run, budgets: Sequence[int], traces: bool) -> Result:
+    return _replayer.replay(run, budgets, traces)
