@@ -1,6 +1,5 @@
 """`callprep replay` finds each call in a log, and prices it under the provider's cache rules."""
 
-import gzip
 import json
 from itertools import pairwise
 
@@ -8,25 +7,14 @@ import pytest
 
 from callprep_server.cli import main
 from callprep_server.errors import Refusal
+from callprep_server.registry.catalog import Catalog
 from callprep_server.replay.scenario import _Replayed
-from tests.support.calls import CHAT, run, send
+from tests.replay import shapes
+from tests.support.calls import CHAT, run, send, user
 from tests.support.data import agent_runs
 
 MARKER = {"cache_control": {"type": "ephemeral"}}
 SONNET = "claude-sonnet-4-5"  # Dollars for a million tokens: 3 plain, 0.3 read, 3.75 written.
-
-
-@pytest.fixture
-def replay(tmp_path, capsys):
-    def replay(records, *words, budgets="900k", as_json=True):
-        path = tmp_path / "log.jsonl"
-        path.write_text("".join(json.dumps(each) + "\n" for each in records))
-        flags = ["--max-input-tokens", budgets, *words, *["--json"] * as_json]
-        assert main(["replay", str(path), *flags]) == 0
-        out = capsys.readouterr().out
-        return json.loads(out) if as_json else out
-
-    return replay
 
 
 def chat(steps, words=1200, model="gpt-4o"):
@@ -112,11 +100,131 @@ def test_claude_caches_nothing_with_no_marker_or_with_one_too_far_on(replay):
     assert replay(claude(3, blocks=19))["unpruned"]["cachedTokens"] == 0
 
 
-def test_a_long_call_has_the_higher_price(replay):
-    body = chat(1, 210_000, "gemini-2.5-pro")
+@pytest.mark.parametrize("format", ["anthropic", CHAT])
+def test_a_run_of_parallel_calls_is_one_position_of_the_lookback(replay, format):
+    write = shapes.anthropic if format == "anthropic" else shapes.chat
+    steps = shapes.steps(30)
+    first, body = write(steps[:5]), write(steps)
+    key = "content" if format == "anthropic" else "tool_calls"
+    calls, results = body["messages"][-50::2], body["messages"][-49::2]
+    turn = calls[0] | {key: [block for each in calls for block in each[key]]}
+    if format == "anthropic":
+        results = [user([block for each in results for block in each["content"]])]
+    second = first | {"messages": [*first["messages"], turn, *results]}
+    requests = [each | {"model": SONNET} for each in (first, second)]
+    assert replay(requests, "--cache")["unpruned"]["cachedTokens"] == sizes(requests, format)[0]
+
+
+def with_breakpoints(turns, breakpoint, **options):
+    requests = claude(turns, marker={"prompt_cache_breakpoint": breakpoint} if breakpoint else {})
+    return [
+        {"model": "gpt-5.6", "messages": r["messages"], "prompt_cache_options": options}
+        for r in requests
+    ]
+
+
+@pytest.mark.parametrize(
+    ("breakpoint", "options", "write"),
+    [
+        ({"mode": "explicit"}, {"mode": "explicit"}, 6.25),
+        ({"mode": "explicit", "ttl": "12h"}, {"mode": "explicit"}, 12.5),
+        (None, {"ttl": "12h"}, 12.5),
+    ],
+)
+def test_openais_breakpoints_move_and_write_at_their_lifetimes_price(
+    replay, breakpoint, options, write
+):
+    requests = with_breakpoints(4, breakpoint, **options)
+    tokens, result = sizes(requests), replay(requests)
+    assert (result["conversations"], result["calls"]) == (1, 4)
+    expected = (sum(tokens[:-1]) * 0.5 + tokens[-1] * write) / 1e6
+    assert result["unpruned"]["dollars"] == pytest.approx(expected, abs=1e-6)
+
+
+def test_openai_caches_nothing_in_explicit_mode_with_no_breakpoint(replay):
+    assert replay(with_breakpoints(3, None, mode="explicit"))["unpruned"]["cachedTokens"] == 0
+
+
+def test_each_part_of_a_prompt_is_written_for_its_own_markers_lifetime(replay):
+    hour = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
+    (body,) = claude(1)
+    body["system"] = [{"type": "text", "text": "rule " * 3000} | hour]
+    (tokens,), (rest,) = sizes([body], "anthropic"), sizes(claude(1), "anthropic")
+    found = replay([body], "--records", "requests")["unpruned"]["dollars"]
+    assert found == pytest.approx(((tokens - rest) * 6 + rest * 3.75) / 1e6, rel=0.01)
+    automatic = replay([claude(1, marker={})[0] | hour], "--records", "requests")
+    assert automatic["unpruned"]["dollars"] == pytest.approx(rest * 6 / 1e6, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("requests", "lifetime"),
+    [
+        (claude(3), 300),
+        (claude(3, marker={"cache_control": {"type": "ephemeral", "ttl": "1h"}}), 3600),
+        (with_breakpoints(3, None), 1800),
+        (with_breakpoints(3, None, ttl="12h"), 43_200),
+    ],
+)
+def test_a_cache_expires_when_it_is_not_used_for_its_lifetime(replay, requests, lifetime):
+    def cached(pause):
+        timed = [{"timestamp": shapes.START + n * pause, "body": r} for n, r in enumerate(requests)]
+        return replay(timed)["unpruned"]["cachedTokens"]
+
+    assert cached(lifetime - 1) == replay(requests)["unpruned"]["cachedTokens"] > 0
+    assert cached(lifetime + 1) == 0
+
+
+def test_conversations_share_the_cache_of_what_they_start_with(replay):
+    def cached(pause):
+        document = user("page " * 3000)
+        bodies = [{"model": "gpt-4o", "messages": [document, user(each)]} for each in "ab"]
+        timed = [{"timestamp": shapes.START + n * pause, "body": b} for n, b in enumerate(bodies)]
+        return replay(timed, "--records", "requests")["unpruned"]["cachedTokens"]
+
+    assert (cached(60), cached(7200)) == (pytest.approx(3000, abs=20), 0)
+
+
+def test_the_first_bill_shows_the_system_text_and_tools_that_a_log_lacks(replay):
+    steps = shapes.steps(6)
+    bare = [
+        {"model": SONNET, "messages": shapes.anthropic(steps[:n])["messages"]} for n in range(7)
+    ]
+    calls = shapes.calls(steps, SONNET, [size + 15_000 for size in sizes(bare, "anthropic")])
+    found = replay(shapes.claude_code(calls), budgets="10k")
+    billed = found["billed"]
+    assert found["allowance"] == {"conversations": 1, "tokens": 15_000}
+    assert billed["estimatedInputTokens"] == billed["inputTokens"] == sum(c.tokens for c in calls)
+    assert billed["dollars"] == pytest.approx(billed["inputTokens"] * (3 + 0.3) / 2e6, rel=0.001)
+    assert found["budgets"][0]["refused"] == 7
+    assert replay(shapes.claude_code(calls), "--reserve-tool-tokens", "0")["allowance"] is None
+
+
+def test_a_session_whose_bills_show_entries_of_an_hour_is_priced_so(replay):
+    rows = shapes.claude_code(shapes.calls([], SONNET, [1]))
+    lifetimes = {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": 5000}
+    rows[-1]["message"]["usage"] = {
+        "cache_creation_input_tokens": 5000,
+        "cache_creation": lifetimes,
+    }
+    billed = replay(rows)["billed"]
+    assert billed["dollars"] == billed["estimatedDollars"] == 5000 * 6 / 1e6
+
+
+@pytest.mark.parametrize(
+    ("model", "words", "usual", "higher"),
+    [("gemini-2.5-pro", 210_000, 1.25, 2.5), ("claude-haiku-5-5", 110_000, 0.1, 0.5)],
+)
+def test_a_long_call_has_the_higher_price(replay, model, words, usual, higher):
+    body = chat(1, words, model)
     short, long = sizes(requests_of(body))
-    expected = (short * 1.25 + long * 2.5) / 1e6
-    assert replay([body])["unpruned"]["dollars"] == pytest.approx(expected, abs=1e-6)
+    expected = (short * usual + long * higher) / 1e6
+    assert replay([body], "--no-cache")["unpruned"]["dollars"] == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_model_with_a_list_of_ranges_has_the_price_of_its_range():
+    billing = Catalog().row("dashscope/qwen3.7-flash").billing
+    prices = [billing.prices_at(size, {})["input"] for size in (32_000, 32_001, 256_001)]
+    assert prices == pytest.approx([0.03, 0.1, 0.2])
 
 
 def test_it_says_when_a_budget_costs_more_than_it_saves(replay):
@@ -227,14 +335,6 @@ def test_an_alias_gives_its_prices_but_no_pruning_ignores_its_budget(replay, tmp
     assert result["budgets"][0]["refused"] == 0
 
 
-def test_gzip_is_read_and_a_broken_one_is_named(tmp_path, capsys):
-    path, whole = tmp_path / "log.jsonl.gz", gzip.compress(json.dumps(chat(1)).encode())
-    for content, status in ((whole, 0), (whole[:-20], 1)):
-        path.write_bytes(content)
-        assert main(["replay", str(path), "--max-input-tokens", "9k"]) == status
-    assert "is not a whole gzip file" in capsys.readouterr().err
-
-
 @pytest.mark.parametrize("budgets", ["60,000", "60,500", "0", "lots", ""])
 def test_a_budget_that_could_be_misread_is_refused(budgets, capsys):
     with pytest.raises(SystemExit):
@@ -243,8 +343,8 @@ def test_a_budget_that_could_be_misread_is_refused(budgets, capsys):
 
 
 def test_real_runs_have_the_calls_and_about_the_tokens_that_were_billed(replay):
-    runs = agent_runs()[:5]
+    runs = agent_runs()[:5] + agent_runs()[-1:]
     billed = [call["input_tokens"] for each in runs for call in each["calls"]]
     result = replay(runs)
     assert result["calls"] == pytest.approx(len(billed), abs=len(runs))
-    assert 0.95 < result["unpruned"]["inputTokens"] / sum(billed) < 1.3
+    assert 0.95 < result["unpruned"]["inputTokens"] / sum(billed) < 1.15

@@ -74,7 +74,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--records",
         choices=("requests", "conversations"),
-        help="whether a plain body is one call or a whole conversation (default: told from the log)",
+        help="whether a body is one call or a whole conversation (default: told from the log)",
     )
     add(
         "--cache",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from callprep_server.replay.replayer import Totals
 
-MOST_STUMBLES = 0.02  # Of the calls in the conversations that a budget cuts.
+MOST_STUMBLES = 0.05  # Of the calls in the conversations that a budget cuts.
 LEAST_SAVING = 0.05
 RULE = (
     f"the lowest bill among the budgets that fit every call, stumble in at most "
@@ -14,7 +14,7 @@ RULE = (
     f"{LEAST_SAVING:.0%} or end the overflows"
 )
 _SHARES = (0.12, 0.2, 0.32, 0.5, 0.75)  # Of the way from a run's smallest call to its largest.
-_ROUND = [n * 10**power for power in range(1, 6) for n in (10, 12, 16, 20, 24, 32, 40, 50, 64, 80)]
+_ROUND = [n * 10**power for power in range(2, 6) for n in (10, 12, 16, 20, 24, 32, 40, 50, 64, 80)]
 
 
 class Advice(NamedTuple):

@@ -211,7 +211,7 @@ class _Threader:
                 if digest == thread.ends[-1] and thread.fields == stored.fields:
                     return thread
             elif digest == thread.ends[-1] or digest != digests[-2]:
-                self.grown += digest == thread.ends[-1]
+                self.grown += 1
                 return thread
         return None
 

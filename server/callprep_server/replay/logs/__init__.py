@@ -80,8 +80,9 @@ def _calls(records: Records, name: str) -> Iterator[LoggedCall | Skipped]:
         except TornLine as line:
             torn.append(Skipped(f"{line}: the last line is torn"))
 
-    yield from _dispatch(rows(), name)
-    yield from torn
+    found = _dispatch(rows())
+    yield next(found, None) or Skipped(f"{name} has no model call that was answered")
+    yield from chain(found, torn)
 
 
 def _unwrapped(record: Any) -> Iterator[Any]:
@@ -98,11 +99,11 @@ def _unwrapped(record: Any) -> Iterator[Any]:
         yield from _unwrapped(each)
 
 
-def _dispatch(rows: Iterator[tuple[str, Any]], name: str) -> Iterator[LoggedCall | Skipped]:
+def _dispatch(rows: Iterator[tuple[str, Any]]) -> Iterator[LoggedCall | Skipped]:
     messages: list[tuple[str, Any]] = []  # A file may be one conversation, a message to a line.
-    has_rows = has_calls = False
+    has_calls = False
     for place, row in rows:
-        has_rows, is_object = True, isinstance(row, dict)
+        is_object = isinstance(row, dict)
         whole = next((each for each in _FILE_READERS if is_object and each.claims(row)), None)
         if whole:
             yield from _read_file(whole, chain(messages, [(place, row)], rows))
@@ -118,10 +119,6 @@ def _dispatch(rows: Iterator[tuple[str, Any]], name: str) -> Iterator[LoggedCall
     elif messages:
         yield from (
             Skipped(f"{place}: it is not a request, as other lines are") for place, _ in messages
-        )
-    elif not has_calls:
-        yield Skipped(
-            f"{name} has no model call that was answered" if has_rows else f"{name} is empty"
         )
 
 

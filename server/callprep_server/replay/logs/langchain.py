@@ -29,6 +29,7 @@ def as_chat(message: Any) -> Any:
         content = [block for block in blocks if block.get("type") not in _NOT_CONTENT]
     chat = {"role": inner.get("role") or _ROLES[string(kind)], "content": content or ""}
     if calls:
+        chat["content"] = content or None
         chat["tool_calls"] = [tool_call(c.get("id"), c["name"], c["args"]) for c in calls]
     if "tool_call_id" in inner:
         chat["tool_call_id"] = inner["tool_call_id"]
