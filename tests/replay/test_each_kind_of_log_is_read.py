@@ -126,18 +126,26 @@ def test_claude_codes_rewinds_compactions_and_subagents_have_their_own_histories
     assert command(log(rows))["conversations"] == 2
 
 
-def test_the_request_that_claude_code_logged_is_used_where_there_is_one(log):
-    request = {"type": "api-request", "shapeHash": "s", "params": {"max_tokens": 9}}
+def test_what_newer_sessions_log_of_system_text_and_of_a_compaction_is_used(log):
+    kept = {"preservedSegment": {"headUuid": "4", "tailUuid": "5", "anchorUuid": "7"}}
     rows = [
-        said("1", None, "Go"),
-        {"type": "api-request-shape", "shapeHash": "s", "shape": {"system": "Rules"}},
-        *({"type": "api-request-blob", "hash": each, "message": user(each)} for each in "abc"),
-        request | {"id": "r1", "keep": 0, "tail": ["a", "b"]},
-        request | {"id": "r2", "base": "r1", "keep": 1, "tail": ["c"]},
-        answered("2", "1", "m1", text("Yes"), requestRef="r2"),
+        {"type": "api-request-shape", "shape": {"system": "Rules"}},
+        *(said("1", None, "Go"), answered("2", "1", "m1", text("Old")), said("3", "2", "More")),
+        *(answered("4", "3", "m2", text("Kept")), said("5", "4", "Too")),
+        {"uuid": "6", "parentUuid": None, "type": "system", "compactMetadata": kept},
+        *(said("7", "6", "Summary"), said("8", "7", "On"), answered("9", "8", "m3", text("Yes"))),
     ]
-    assert histories(log(rows)) == [[user("a"), user("c")]]
-    assert read(log(rows))[0].fields == {"max_tokens": 9, "system": "Rules"}
+    words = [block["text"] for message in histories(log(rows))[-1] for block in message["content"]]
+    assert words == ["Summary", "Kept", "Too", "On"]
+    assert read(log(rows))[-1].fields == {"system": "Rules"}
+
+
+def test_codexs_usage_may_stand_before_or_after_its_calls_items(log):
+    calls = calls_of(GPT, RUN[:2])
+    late = shapes.codex(calls)
+    early = [late[at] for at in (0, 1, 2, 5, 3, 4, 6, 9, 7, 8, 12, 11)]
+    for rows in (late, early):
+        assert [each.billed.tokens for each in read(log(rows))] == [each.tokens for each in calls]
 
 
 def test_codexs_compactions_and_rollbacks_change_its_history(log):

@@ -83,6 +83,13 @@ def test_with_no_budget_it_tries_a_range_and_gives_a_config_that_loads(replay, t
     assert prune.pinned_tools.names == ["plan"]
 
 
+def test_the_config_names_the_models_own_provider_whatever_the_logs_format(replay):
+    body = {"model": shapes.SONNET} | shapes.chat(shapes.steps(120, back=2))
+    assert (
+        f'"anthropic:{shapes.SONNET}"' in replay([body], budgets="20k")["recommendation"]["config"]
+    )
+
+
 def test_short_conversations_need_no_budget(replay):
     found = replay([{"model": GPT} | shapes.chat(shapes.steps(2, lines=2))], budgets=None)
     assert (found["budgets"], found["recommendation"]["maxInputTokens"]) == ([], None)

@@ -110,9 +110,9 @@ def run(args: argparse.Namespace) -> int:
         for call in logs.read(args.logs, lambda part: progress.show("reading", part)):
             runs.add(call)
         threads = runs.threads(args.records == "requests" if args.records else None)
-        sweep = Sweep(runs, threads, args.config, choices)
-        budgets = args.max_input_tokens or sweep.suitable_budgets()
-        result = sweep.replay(budgets, bool(args.html), lambda p: progress.show("replaying", p))
+        with closing(Sweep(runs, threads, args.config, choices)) as sweep:
+            budgets = args.max_input_tokens or sweep.suitable_budgets()
+            result = sweep.replay(budgets, bool(args.html), lambda p: progress.show("replaying", p))
     if not result.tally.models:
         reasons = (runs.skipped + result.tally.skipped)[: summary.SHOWN]
         raise Refusal("MALFORMED", "\n".join(["there is no model call to replay", *reasons]))

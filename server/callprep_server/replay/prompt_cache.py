@@ -101,13 +101,11 @@ class Prompt:
         """The number of prefixes that end before this message."""
         return bisect_left(self.prefixes, (message,))
 
-    def truncate(self, message: int) -> list[int]:
-        """Forget the messages from this index on, and return their indexes."""
+    def truncate(self, message: int) -> None:
+        """Forget the messages from this index on."""
         place = self.place_of(message)
-        gone = [prefix.message for prefix in self.prefixes[place:]]
         del self.prefixes[place:], self.digests[place:]
         del self.marked[bisect_left(self.marked, place) :]
-        return gone
 
     def append(self, message: int, content: Content, tokens: int) -> None:
         """Add a message that is sent for the one at this index of the history."""

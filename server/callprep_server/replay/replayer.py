@@ -15,6 +15,7 @@ from callprep_server.replay.script import Script
 from callprep_server.replay.setups import Choices
 from callprep_server.service.revision import Revision
 from callprep_server.tokens.tokenizer import Tokenizer
+from callprep_server.tokens.vocabularies import Encoding
 
 _TOKENIZER_CACHE_BYTES = 32 * 1024 * 1024
 _LARGEST_OPENING = 1_000_000  # Tokens. A bill that is further off is not of this call.
@@ -113,6 +114,10 @@ class Replayer:
     def __init__(self, registry: Registry, choices: Choices) -> None:
         self._revision = Revision(registry, Tokenizer(_TOKENIZER_CACHE_BYTES))
         self._choices = choices
+
+    def warm_up(self) -> None:
+        """Load the vocabulary that most counts need."""
+        self._revision.tokenizer.count(["warm"], Encoding())
 
     def unpruned(self, run: Run) -> list[Step]:
         """The run's steps with no pruning. Raises `Refusal` if it cannot be read."""

@@ -42,8 +42,8 @@ class Run(NamedTuple):
 
     calls: list[RunCall]
     is_finished: bool  # It is one record with all its messages, and not a request.
-    shared: int | None  # How many of its first messages an earlier run had sent, if any had.
-    shared_at: float  # When that run last made a call.
+    # How many of its first messages an earlier run had sent, and when that last made a call.
+    inherited: tuple[int, float] | None
 
     def histories(self) -> Iterator[list[bytes]]:
         """The messages of each call, in one list that changes."""
@@ -61,8 +61,7 @@ class Thread:
     size: int = 0  # The bytes of its largest call.
     time: float = 0  # Of its latest call.
     is_finished: bool = False
-    shared: int | None = None
-    shared_at: float = 0
+    inherited: tuple[int, float] | None = None
     ends: list[int] = field(default_factory=list)  # Digests of what its next call may start with.
     fields: int = 0  # Of its latest call.
 
@@ -161,7 +160,7 @@ class Runs:
             messages = [*map(text, stored.texts)]
             keep, before = common_length(before, messages), messages
             made.append(RunCall(stored.call, text(stored.fields), keep, messages[keep:]))
-        return Run(made, thread.is_finished, thread.shared, thread.shared_at)
+        return Run(made, thread.is_finished, thread.inherited)
 
     def _stored(self, number: int) -> _Stored:
         row = self._db.execute("SELECT call FROM calls WHERE number = ?", (number,)).fetchone()
@@ -223,7 +222,7 @@ class _Threader:
             row = self._db.execute("SELECT thread FROM prefixes WHERE digest = ?", (digest,))
             if (found := row.fetchone()) is None:
                 break
-            thread.shared, thread.shared_at = length, self.threads[found[0]].time
+            thread.inherited = length, self.threads[found[0]].time
         rows = [(digest, len(self.threads)) for digest in digests]
         self._db.executemany("INSERT OR REPLACE INTO prefixes VALUES (?, ?)", rows)
         self.threads.append(thread)

@@ -13,6 +13,7 @@ from callprep.v1 import pruning_pb2 as pb
 from callprep_server.replay import stumbles
 from callprep_server.replay.prompt_cache import Prompt, PromptCache
 from callprep_server.replay.script import Cue, Script
+from callprep_server.replay.setups import Setup
 from callprep_server.replay.usage import Usage
 from callprep_server.service.history import History
 from callprep_server.service.revision import Revision, Setting
@@ -45,29 +46,81 @@ class _Replayed(History):
 
 
 class _Request:
-    """The messages that are sent for each one of the history, and the prompt that they make."""
+    """What is sent, as the prompt that a cache sees and as the texts that the model does."""
 
-    def __init__(self, script: Script, cue: Cue) -> None:
-        self.prompt = Prompt(cue.setup.opening)
-        self._script, self._setup = script, cue.setup
-        self._sent: list[list[bytes]] = []
+    def __init__(self, script: Script, setup: Setup) -> None:
+        self.prompt = Prompt(setup.opening)
+        self.texts = [setup.system]  # One for each prefix of the prompt.
+        self._script, self._setup = script, setup
+        self._sent: list[list[bytes]] = []  # For each message of the history.
 
     def update(self, messages: Sequence[bytes], keep: int, changes: dict[int, Change]) -> None:
-        sent = self._sent
+        sent, script = self._sent, self._script
         sent[keep:] = [[text] for text in messages[keep:]]
         for index, change in changes.items():
             sent[index] = change.sent
         start = min([keep, *changes])
         self.prompt.truncate(start)
+        del self.texts[len(self.prompt.prefixes) :]
         for index in range(start, len(sent)):
             for text in sent[index]:
-                self.prompt.append(index, *self._script.weigh(text, self._setup))
+                self.prompt.append(index, *script.weigh(text, self._setup))
+                self.texts.append(script.readings[text].text)
 
-    def texts(self) -> Iterator[str]:
-        """The newest first."""
-        readings = self._script.readings
-        yield from (readings[text].text for each in reversed(self._sent) for text in each)
-        yield self._setup.system
+
+class _Sender:
+    """Makes calls that have one setup."""
+
+    def __init__(
+        self, script: Script, setup: Setup, history: History, cache: PromptCache, saved: int
+    ) -> None:
+        self.setup = setup
+        self.saved = saved  # The tokens that the latest call's edits saved.
+        self._history, self._cache = history, cache
+        self._pruned, self._unpruned = _Request(script, setup), _Request(script, setup)
+        self._unpruned_to = 0  # That request is brought up to date only when it is needed.
+
+    def send(self, cue: Cue, messages: Sequence[bytes], keep: int) -> Step:
+        history, has_budget = self._history, self._history.plan.policy.budget is not None
+        changed = history.update(keep, messages[keep:])
+        report = pb.Report.FromString(history.report(changed if has_budget else ()))
+        changes = dict(_changes(history, changed, report.edits)) if has_budget else {}
+        self._unpruned_to = min(self._unpruned_to, keep)
+        if has_budget:
+            self._pruned.update(messages, keep, changes)
+        is_pruned = has_budget and report.tokens_after <= report.budget
+        request = self._pruned if is_pruned else self._whole(messages)
+        usage = Usage(report.tokens_after if is_pruned else report.tokens_before)
+        if rules := self.setup.rules:
+            if cue.inherited:
+                self._cache.inherit(request.prompt, rules, *cue.inherited)
+            usage = self._cache.send(request.prompt, usage.tokens, rules, cue.time or 0)
+
+        missed = []
+        if is_pruned and report.HasField("first_changed_message"):
+            missed = stumbles.missing(cue.needs, request.texts)
+        if missed:  # What the agent has dropped by itself is no loss of a cut's.
+            dropped = stumbles.missing(missed, self._whole(messages).texts)
+            missed = [fact for fact in missed if fact not in dropped]
+        before, self.saved = self.saved, report.tokens_before - report.tokens_after
+        is_cut = self.saved > before and any(e.cause == pb.CAUSE_BUDGET for e in report.edits)
+        needs_marker = rules is not None and rules.needs_markers and not rules.marks_end
+        return Step(
+            usage,
+            self.setup.dollars(usage),
+            history.plan.window,
+            has_no_marker=needs_marker and not request.prompt.marked,
+            is_cut=is_cut and is_pruned,
+            is_refused=has_budget and not is_pruned,
+            missed=missed,
+            keep=keep,
+            changes=changes,
+        )
+
+    def _whole(self, messages: Sequence[bytes]) -> _Request:
+        self._unpruned.update(messages, self._unpruned_to, {})
+        self._unpruned_to = len(messages)
+        return self._unpruned
 
 
 def play(
@@ -75,60 +128,20 @@ def play(
 ) -> Iterator[Step]:
     """The run's steps. `options` is a `PruneOptions` to merge into those of each call."""
     options += pb.PruneOptions(max_input_tokens=budget).SerializeToString()
-    cache, messages = PromptCache(), list[bytes]()
-    setup, saved = None, 0
-    for number, cue in enumerate(script.cues):
-        messages[cue.keep :] = cue.added
+    cache, messages, sender = PromptCache(), list[bytes](), None
+    for cue in script.cues:
         keep = cue.keep
-        if cue.setup is not setup:
-            setup, keep, unpruned_to = cue.setup, 0, 0
-            history = _history(revision, cue, options, budget)
-            pruned, unpruned = _Request(script, cue), _Request(script, cue)
-        changed = history.update(keep, messages[keep:])
-        report = pb.Report.FromString(history.report(changed if budget else ()))
-        changes = dict(_changes(history, changed, report.edits)) if budget else {}
-        is_refused = bool(budget) and report.tokens_after > report.budget
-        unpruned_to = min(unpruned_to, keep)
-        if budget:
-            pruned.update(messages, keep, changes)
-        if budget and not is_refused:
-            request, tokens = pruned, report.tokens_after
-        else:
-            unpruned.update(messages, unpruned_to, {})
-            request, tokens, unpruned_to = unpruned, report.tokens_before, len(messages)
-
-        missed = []
-        if request is pruned and cue.needs and report.HasField("first_changed_message"):
-            missed = stumbles.missing(cue.needs, pruned.texts())
-        if missed and not script.run.is_finished:  # The agent may have dropped it by itself.
-            whole = (script.readings[text].text for text in reversed(messages))
-            missed = sorted(set(missed).difference(stumbles.missing(missed, whole)))
-
-        usage, rules = Usage(tokens), setup.rules
-        if rules:
-            if not number and script.run.shared is not None:
-                cache.inherit(request.prompt, rules, script.run.shared, script.run.shared_at)
-            usage = cache.send(request.prompt, tokens, rules, cue.time or 0)
-        has_marker = (
-            not rules or not rules.needs_markers or rules.marks_end or request.prompt.marked
-        )
-        was_saved, saved = saved, report.tokens_before - report.tokens_after
-        is_cut = saved > was_saved and any(edit.cause == pb.CAUSE_BUDGET for edit in report.edits)
-        yield Step(
-            usage,
-            setup.dollars(usage),
-            history.plan.window,
-            not has_marker,
-            is_cut and not is_refused,
-            is_refused,
-            missed,
-            keep,
-            changes,
-        )
+        messages[keep:] = cue.added
+        if sender is None or sender.setup is not cue.setup:
+            history = _history(revision, cue.setup, options, budget)
+            sender, keep = (
+                _Sender(script, cue.setup, history, cache, sender.saved if sender else 0),
+                0,
+            )
+        yield sender.send(cue, messages, keep)
 
 
-def _history(revision: Revision, cue: Cue, options: bytes, budget: int | None) -> History:
-    setup = cue.setup
+def _history(revision: Revision, setup: Setup, options: bytes, budget: int | None) -> History:
     plan, fields = revision.plan(Setting(setup.format, setup.options + options, setup.rest))
     if budget is None:  # An alias may bring a budget of its own.
         plan = replace(plan, policy=replace(plan.policy, budget=None))

@@ -1,6 +1,6 @@
 """What is the same for a run under every budget: its calls, and what each of them needed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -25,7 +25,8 @@ class Cue(NamedTuple):
     added: list[bytes]
     time: float | None = None
     billed: Usage | None = None
-    needs: set[str] | None = None
+    needs: Collection[str] = ()
+    inherited: tuple[int, float] | None = None  # Of a first call: as in `Run`.
 
 
 class Script:
@@ -63,7 +64,11 @@ class Script:
         for call, setup, later in zip(self.run.calls, setups, [*added[1:], []], strict=True):
             start = max(turn_starts(later), default=0)
             cue = Cue(setup, call.keep, call.added, call.logged.time, call.logged.billed)
-            yield cue, turn_at(later, start)
+            is_first = call is self.run.calls[0]
+            yield (
+                cue._replace(inherited=self.run.inherited if is_first else None),
+                turn_at(later, start),
+            )
 
     @property
     def lacks_opening(self) -> bool:

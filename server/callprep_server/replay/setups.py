@@ -42,7 +42,7 @@ class Setup(NamedTuple):
     rest: bytes  # The body without its messages.
     options: bytes  # Without a budget.
     model: str  # As it is shown.
-    model_id: str  # In the registry. Empty: it has none, or the log names an alias.
+    model_id: str  # With its built-in provider. Empty: that is not known, or it is an alias.
     opening: Content
     system: str  # The text outside the messages.
     has_tools: bool
@@ -130,6 +130,7 @@ def _setup(
     encoded = options.SerializeToString()
     model = target.id if target and target.alias else named
     opening = {key: value for key, value in fields.items() if fold(key) in OPENING_KEYS}
+    full = _with_provider(registry, named)
     billing = target.billing if target else Billing()
 
     plan, _ = revision.plan(Setting(format, encoded, rest))
@@ -148,7 +149,7 @@ def _setup(
         rest,
         encoded,
         model,
-        plan.model if target and target.prices and not target.alias else "",
+        full if target and not target.alias and full.startswith(_prefixes(registry)) else "",
         content_of(jsontext.encode([model, dict(sorted(opening.items(), key=_tools_first))])),
         "\n".join(_texts([value for key, value in opening.items() if fold(key) in SYSTEM_KEYS])),
         any(value for key, value in opening.items() if fold(key) in TOOL_KEYS),
@@ -156,6 +157,10 @@ def _setup(
         billing,
         None if choices.caches is False else rules,
     )
+
+
+def _prefixes(registry: Registry) -> tuple[str, ...]:
+    return tuple(registry.router.join(provider, "") for provider in BUILT_IN)
 
 
 def _tools_first(field: tuple[str, Any]) -> bool:

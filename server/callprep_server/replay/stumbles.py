@@ -12,6 +12,8 @@ turn with none, all that it says.
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
+from operator import contains
 from typing import Any, NamedTuple
 
 from callprep.options import FORMATS
@@ -50,8 +52,7 @@ def measure(
     for start in turn_starts(whole):
         needs.see(whole[seen:start])
         wanted, seen = needs.of(turn_at(whole, start)), start
-        sent = prune(start)
-        lacking = missing(wanted, (readings[jsontext.encode(m)].text for m in reversed(sent)))
+        lacking = missing(wanted, [readings[jsontext.encode(each)].text for each in prune(start)])
         calls, needed = calls + 1, needed + len(wanted)
         missed, stumbles = missed + len(lacking), stumbles + bool(lacking)
     return Loss(calls, needed, missed, stumbles)
@@ -96,17 +97,14 @@ class Needs:
         return _facts(_WORD.findall(text), text) & self._known
 
 
-def missing(facts: Iterable[str], texts: Iterable[str]) -> list[str]:
-    """The facts that stand in none of the texts, even escaped. It is quickest newest first."""
-    left = {fact: json.dumps(fact, ensure_ascii=False)[1:-1] for fact in facts}
-    for text in texts:
-        if not left:
-            break
-        for fact in [
-            f for f, escaped in left.items() if f in text or (escaped != f and escaped in text)
-        ]:
-            del left[fact]
-    return sorted(left)
+def missing(facts: Iterable[str], texts: Sequence[str]) -> list[str]:
+    """The facts that stand in none of the texts, even as they are escaped in JSON."""
+
+    def stands(fact: str) -> bool:
+        return any(map(contains, reversed(texts), repeat(fact)))  # Most stand in the newest.
+
+    absent = ((f, json.dumps(f, ensure_ascii=False)[1:-1]) for f in facts if not stands(f))
+    return sorted(fact for fact, escaped in absent if escaped == fact or not stands(escaped))
 
 
 def _facts(words: Iterable[str], text: str) -> set[str]:

@@ -116,7 +116,11 @@ def text(summary: Summary, has_searched: bool) -> list[str]:
     lines += ["", *_notes(summary), "", *_recommendation(summary)]
     if config := summary["recommendation"]["config"]:
         budget = summary["recommendation"]["maxInputTokens"]
-        lines += ["", f"Pass max_input_tokens={budget} to an adapter, or put this in a config:", ""]
+        lines += [
+            "",
+            f"Pass max_input_tokens={budget} to an adapter, or give it to an alias in a config:",
+            "",
+        ]
         lines += [f"  {line}" for line in config.split("\n")]
     return [*lines, "", *_found(summary["found"])] if has_searched else lines
 

@@ -1,11 +1,13 @@
 """Replay all the runs of a log, on every core if there is enough to do."""
 
+import gc
 import multiprocessing
 import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from callprep_server.errors import Refusal
@@ -33,8 +35,22 @@ class Sweep:
     ) -> None:
         self._runs = runs
         self._threads = sorted(threads, key=lambda thread: -thread.size)
-        self._arguments = (config, choices)
         self._replayer = Replayer(load(config), choices)
+        self._size = sum(thread.size for thread in threads)
+        self._workers = min(_cores(), len(threads), self._size // _BYTES_A_WORKER)
+        self._pool = None
+        if self._workers > 1:
+            context = multiprocessing.get_context("spawn")
+            self._pool = ProcessPoolExecutor(
+                self._workers, context, _start_worker, (config, choices)
+            )
+            for _ in range(self._workers):
+                self._pool.submit(int)  # They start now, while the budgets are chosen.
+
+    def close(self) -> None:
+        """Let the workers go."""
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
 
     def suitable_budgets(self) -> list[int]:
         """Those for a typical large run: larger runs make up a quarter of the bill.
@@ -54,10 +70,8 @@ class Sweep:
         self, budgets: Sequence[int], traces: bool, progress: Callable[[float], None]
     ) -> Result:
         """Replay every run, telling `progress` the part that is done."""
-        whole = sum(thread.size for thread in self._threads)
-        workers = min(_cores(), len(self._threads), whole // _BYTES_A_WORKER)
-        result, done = Result(), 0
-        if workers < 2:
+        result, done, whole = Result(), 0, self._size
+        if not self._pool:
             for size, run, is_traced in self._jobs(traces):
 
                 def show(part: float, start: int = done, size: int = size) -> None:
@@ -67,21 +81,16 @@ class Sweep:
                 done += size
             return result
 
-        context = multiprocessing.get_context("spawn")
-        pool = ProcessPoolExecutor(workers, context, _start_worker, self._arguments)
         jobs, sizes = self._jobs(traces), dict[Future[Result], int]()
-        try:
-            while True:
-                while len(sizes) < 2 * workers and (job := next(jobs, None)):
-                    sizes[pool.submit(_replay, job[1], budgets, job[2])] = job[0]
-                if not sizes:
-                    return result
-                for future in wait(sizes, timeout=0.5, return_when=FIRST_COMPLETED).done:
-                    result.add(future.result())
-                    done += sizes.pop(future)
-                progress(done / whole)
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        while True:
+            for size, run, is_traced in islice(jobs, 2 * self._workers - len(sizes)):
+                sizes[self._pool.submit(_replay, run, budgets, is_traced)] = size
+            if not sizes:
+                return result
+            for future in wait(sizes, timeout=0.5, return_when=FIRST_COMPLETED).done:
+                result.add(future.result())
+                done += sizes.pop(future)
+            progress(done / whole)
 
     def _jobs(self, traces: bool) -> Iterator[tuple[int, Run, bool]]:
         """Each run with its size, and whether it goes on the page."""
@@ -100,6 +109,8 @@ def _start_worker(config: Path | None, choices: Choices) -> None:
     global _replayer
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, with no traceback.
     _replayer = Replayer(load(config), choices)
+    _replayer.warm_up()
+    gc.freeze()
 
 
 def _replay(run: Run, budgets: Sequence[int], traces: bool) -> Result:

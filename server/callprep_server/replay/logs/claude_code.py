@@ -1,8 +1,8 @@
 """Read Claude Code's sessions, the files under `~/.claude/projects`.
 
 Rows form a tree by `parentUuid`, which forks at a rewind and starts anew at a compaction or for a
-subagent. An answer takes a row for each of its blocks, and results may stand between those. Newer
-versions also log each request as it was sent, and then that is used.
+subagent. An answer takes a row for each of its blocks, and results may stand between those. Only
+newer versions log the system text and tools.
 """
 
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ NAME = "Claude Code"
 _NO_CALL = "<synthetic>"  # The model of an error or a notice that is shown as an answer.
 
 
-@dataclass
+@dataclass(eq=False)
 class _Exchange:
     """An answer, if there is one, and all that the user's side said after it."""
 
@@ -35,32 +35,15 @@ class _Exchange:
         turns = (("assistant", self.answer), ("user", said))
         return [calls.encode({"role": role, "content": blocks}) for role, blocks in turns if blocks]
 
-    def history(self) -> list[bytes]:
+    def path(self) -> list["_Exchange"]:
+        """Those that led to it, and itself."""
         path: list[_Exchange] = [self]
         while path[-1].earlier:
             path.append(path[-1].earlier)
-        return [text for each in reversed(path) for text in each.messages]
+        return path[::-1]
 
-
-class _Requests:
-    """The requests that newer versions log, each as a change to an earlier one."""
-
-    def __init__(self) -> None:
-        self.by_id: dict[str, tuple[Row, list[bytes]]] = {}
-        self._shapes: dict[str, Row] = {}
-        self._blobs: dict[str, bytes] = {}
-
-    def take(self, row: Row) -> None:
-        if row["type"] == "api-request-shape":
-            self._shapes[row["shapeHash"]] = row["shape"]
-        elif row["type"] == "api-request-blob":
-            self._blobs[row["hash"]] = calls.encode(row["message"])
-        elif row["type"] == "api-request" and dig(row, "thread", "type") in (None, "none"):
-            kept = self.by_id.get(row.get("base", ""), ({}, []))[1][: row["keep"]]
-            tail = [self._blobs[each] for each in row["tail"] if each in self._blobs]
-            if len(kept) == row["keep"] and len(tail) == len(row["tail"]):
-                fields = row["params"] | self._shapes.get(row["shapeHash"], {})
-                self.by_id[row["id"]] = (calls.request_fields(fields), kept + tail)
+    def copy(self, earlier: "_Exchange | None", said: int) -> "_Exchange":
+        return _Exchange(earlier, self.id, self.answer, self.said[:said])
 
 
 def claims(row: Row) -> bool:
@@ -71,14 +54,16 @@ def claims(row: Row) -> bool:
 
 def read(rows: Rows) -> Iterator[LoggedCall]:
     """The calls of one file."""
-    requests = _Requests()
     after: dict[
         str, tuple[_Exchange, int]
     ] = {}  # By row: its exchange, and the blocks said so far.
     exchange = _Exchange()
+    opening: Row = {}
+    preserved: Row = {}  # The rows that the latest compaction kept behind its summary.
     for place, row in rows:
-        if ("uuid" not in row and "message" not in row) or row["type"].startswith("api-request"):
-            requests.take({"type": ""} | row)
+        if row.get("type") == "api-request-shape":
+            opening = calls.request_fields(row["shape"])
+        if "uuid" not in row and row.get("type") not in ("user", "assistant"):
             continue
         if row.get("parentUuid", "") is None:
             exchange = _Exchange()
@@ -87,34 +72,42 @@ def read(rows: Rows) -> Iterator[LoggedCall]:
         id = message.get("id")
         if row["type"] != "assistant":
             if exchange.is_sent:  # The user went back to here.
-                earlier, answer = exchange.earlier, exchange.answer
-                exchange = _Exchange(earlier, exchange.id, answer, exchange.said[:said])
+                exchange = exchange.copy(exchange.earlier, said)
             for each in [message] if row["type"] == "user" else objects(row.get("rendered")):
                 exchange.said += _blocks(each["content"])
         elif id and id == exchange.id:
             exchange.answer += [b for b in _blocks(message["content"]) if b not in exchange.answer]
         elif message.get("model") != _NO_CALL:
-            history = exchange.history()
-            fields, history = requests.by_id.get(row.get("requestRef", ""), ({}, history))
-            agent = row.get("agentId") or row.get("isSidechain")
-            if history:
-                yield LoggedCall(
-                    fields,
-                    "messages",
-                    history,
-                    model=message.get("model") or "",
-                    time=calls.seconds(row.get("timestamp")),
-                    billed=calls.usage_of(message.get("usage")),
-                    id=id or "",
-                    # Early versions give subagents no id, so their content must tell them apart.
-                    session="" if agent is True else f"{row.get('sessionId', '')} {agent or ''}",
-                    format="anthropic",
-                    has_lost_markers=True,
-                    place=place,
-                )
+            if history := [text for each in exchange.path() for text in each.messages]:
+                yield _call(row, opening, history)._replace(place=place)
             exchange = _Exchange(exchange, id, _blocks(message["content"]))
+
+        preserved = dig(row, "compactMetadata", "preservedSegment") or preserved
+        if preserved and row.get("uuid") == preserved["anchorUuid"]:
+            head, tail = (after.get(preserved[end]) for end in ("headUuid", "tailUuid"))
+            kept = tail[0].path() if tail else []
+            for old in kept[kept.index(head[0]) :] if head and head[0] in kept else ():
+                exchange = old.copy(exchange, len(old.said))
         if "uuid" in row:
             after[row["uuid"]] = (exchange, len(exchange.said))
+
+
+def _call(row: Row, opening: Row, history: list[bytes]) -> LoggedCall:
+    """The call that an answer's first row stands for."""
+    message, agent = row["message"], row.get("agentId") or row.get("isSidechain")
+    return LoggedCall(
+        opening,
+        "messages",
+        history,
+        model=message.get("model") or "",
+        time=calls.seconds(row.get("timestamp")),
+        billed=calls.usage_of(message.get("usage")),
+        id=message.get("id") or "",
+        # Early versions give subagents no id, so their content must tell them apart.
+        session="" if agent is True else f"{row.get('sessionId', '')} {agent or ''}",
+        format="anthropic",
+        has_lost_markers=True,
+    )
 
 
 def _blocks(content: Any) -> list[Any]:

@@ -1,6 +1,6 @@
 """Read LangSmith's runs, as its API, its SDK and its command line give them."""
 
-from callprep_server.formats.jsontext import string
+from callprep_server.formats.jsontext import dig, objects, string
 from callprep_server.replay.logs import calls, langchain
 from callprep_server.replay.logs.calls import LoggedCall, Row, Unreadable
 
@@ -27,13 +27,15 @@ def read(row: Row) -> LoggedCall | None:
         tools = {"tools": parameters["tools"]} if parameters.get("tools") else {}
         body = langchain.chat_body(tools | body)
     outputs = calls.folded(row.get("outputs"))
+    batch = outputs.get("generations") or [[]]
+    answer = next((dig(each, "message", "kwargs") for each in objects(batch[0])), None)
     totals = {"prompt_tokens": row.get("prompttokens")}
     totals["prompt_tokens_details"] = row.get("prompttokendetails")
     return calls.request(
         body,
         model=string(calls.first(calls.folded(metadata) | parameters, "lsmodelname", "model")),
         time=calls.seconds(row.get("starttime")),
-        billed=calls.usage_in(outputs) or calls.usage_of(totals),
+        billed=calls.usage_in(outputs) or calls.usage_in(answer) or calls.usage_of(totals),
         id=string(calls.first(row, "id", "runid")),
         has_lost_markers=True,
     )
