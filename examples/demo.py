@@ -1,4 +1,4 @@
-"""Start a server, call a mock model through an adapter, prune, resolve an alias, and stop."""
+"""Start a server, call a mock model through an adapter, prune, resolve an alias, replay a run."""
 
 import json
 import socket
@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 from openai import OpenAI
+from scripted_run import scripted_run
 
 from callprep import Client, ResolvedModel
 from callprep_server.cli.explain import explain
@@ -87,6 +88,12 @@ def show_resolving(alias: str, model: ResolvedModel) -> None:
     print(f"Takes     {model.max_input_tokens:,} tokens")
 
 
+def show_replay() -> None:
+    print("\n== python examples/scripted_run.py | callprep replay -\n", flush=True)
+    replay = [sys.executable, "-m", "callprep_server", "replay", "-"]
+    subprocess.run(replay, input=json.dumps(scripted_run()), text=True, check=True)
+
+
 def main() -> None:
     address = free_address()
     serve = [sys.executable, "-m", "callprep_server", "serve", "--listen", address]
@@ -101,6 +108,7 @@ def main() -> None:
                 show_resolving("my-openai:agent", model)
         finally:
             server.terminate()
+    show_replay()
 
 
 if __name__ == "__main__":

@@ -252,6 +252,7 @@ def test_gzip_is_read_and_a_broken_one_is_named(command, error, tmp_path):
             "input is not a list of messages",
         ),
         ({"run_type": "llm", "inputs": {"prompts": ["secret"]}}, "inputs have no messages"),
+        ({"type": "GENERATION", "input": [user("a")], "startTime": "1/2/2026"}, "not in ISO 8601"),
         ({"run_type": 7}, "not as in a log of LangSmith"),
         ({"run_type": "tool"}, "has no model call"),
         ({"proxy_server_request": "{}", "messages": "{}"}, "store_prompts_in_spend_logs"),

@@ -193,7 +193,7 @@ def _notes(summary: Summary) -> Iterator[str]:
             "as the first bill shows."
         )
     if untimed := summary["callsWithNoTime"]:
-        yield f"The log has no time for {_count(untimed, 'call')}, so their cache never expires."
+        yield f"No ISO 8601 time is logged for {_count(untimed, 'call')}, so no cache expires."
     yield from summary["caveats"]
     for row in summary["budgets"]:
         budget = f"A budget of {row['maxInputTokens']:,}"

@@ -145,6 +145,6 @@ def _read_file(reader: Any, rows: Rows) -> Iterator[LoggedCall | Skipped]:
         for call in reader.read(followed()):
             yield call._replace(source=reader.NAME)
     except Unreadable as error:
-        yield Skipped(f"{place}: {error}")
+        yield Skipped(f"{place} and all after it: {error}")
     except _MISSHAPEN:
         yield Skipped(f"{place} and all after it: its fields are not as in a log of {reader.NAME}")

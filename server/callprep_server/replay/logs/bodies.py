@@ -1,5 +1,6 @@
 """Read plain request bodies and lists of messages, bare or under a key such as `request`."""
 
+from contextlib import suppress
 from typing import Any
 
 from callprep_server.formats.jsontext import string
@@ -24,7 +25,8 @@ def read(record: Any) -> LoggedCall:
     while isinstance(record, dict):
         row = calls.folded(record)
         model = string(calls.first(row, "model", "modelid")) or model
-        time = time or calls.seconds(calls.first(row, "timestamp", "time", "starttime"))
+        with suppress(Unreadable):  # It may be anything in a log of one's own. The result says so.
+            time = time or calls.seconds(calls.first(row, "timestamp", "time", "starttime"))
         billed = billed or calls.usage_in(record) or calls.usage_in(row.get("response"))
         if any(isinstance(record.get(key), list) for key in HISTORY_KEYS) or _is_one_text(record):
             break

@@ -116,14 +116,17 @@ def first(row: Mapping[str, Any], *keys: str) -> Any:
 
 def seconds(value: Any) -> float | None:
     """A time in ISO 8601, in UTC unless it has a zone, or as a number of any unit since 1970."""
+    if not value:
+        return None
     with suppress(TypeError, ValueError, OverflowError):
         number = float(value)
         units = (number / 1000**power for power in range(4))
         return next((each for each in units if 0 < each < _YEAR_5000), None)
-    with suppress(TypeError, ValueError):
-        time = datetime.fromisoformat(value.strip() if isinstance(value, str) else value)
-        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
-    return None
+    try:
+        time = datetime.fromisoformat(str(value).strip().upper())
+    except ValueError:
+        raise Unreadable("its time is not in ISO 8601, such as 2026-10-21T09:30:00Z") from None
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 
 def count(value: Any) -> int:
