@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import os
+import random
 import tracemalloc
 
 import pytest
@@ -253,6 +255,8 @@ def test_gzip_is_read_and_a_broken_one_is_named(command, error, tmp_path):
         ),
         ({"run_type": "llm", "inputs": {"prompts": ["secret"]}}, "inputs have no messages"),
         ({"type": "GENERATION", "input": [user("a")], "startTime": "1/2/2026"}, "not in ISO 8601"),
+        ({"run_type": "lmm"}, "its type is not llm"),
+        ({"messages": [user(json.loads("[" * 300 + "]" * 300))]}, "levels of JSON nesting"),
         ({"run_type": 7}, "not as in a log of LangSmith"),
         ({"run_type": "tool"}, "has no model call"),
         ({"proxy_server_request": "{}", "messages": "{}"}, "store_prompts_in_spend_logs"),
@@ -266,6 +270,23 @@ def test_what_is_not_understood_is_refused_with_its_cause(error, log, record, ca
     told = error(log([record]), "--model", GPT)
     assert cause in told
     assert "secret" not in told
+
+
+@pytest.mark.parametrize("shape", ["bodies", "claude_code", "codex", *ROW_SHAPES])
+def test_a_field_of_any_other_type_never_ends_in_a_traceback(log, shape):
+    chance, records = (
+        random.Random(shape),
+        getattr(shapes, shape)(calls_of(GPT, shapes.steps(2, 2))),
+    )
+    for _ in range(25 * int(os.environ.get("CALLPREP_TEST_SEEDS", "1"))):
+        holder = changed = json.loads(json.dumps(records))
+        while True:
+            key = chance.choice(list(holder) if type(holder) is dict else range(len(holder)))
+            if not holder[key] or type(holder[key]) not in (dict, list) or chance.random() < 0.15:
+                break
+            holder = holder[key]
+        holder[key] = chance.choice([None, -1, 1e300, "", "\ud83d", [], [[]], [1], {}, {"a": 1}])
+        assert main(["replay", str(log(changed)), "--find", "value", "--max-input-tokens=200"]) < 2
 
 
 def test_memory_follows_the_largest_conversation_and_not_the_file(command, tmp_path, monkeypatch):

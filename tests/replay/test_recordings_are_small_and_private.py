@@ -37,6 +37,12 @@ def test_a_recording_has_the_bill_of_its_requests(command, replay, tmp_path):
     assert command(tmp_path / "calls", "--max-input-tokens", "5000") == expected
 
 
+def test_the_usage_of_a_call_that_was_cut_is_not_taken_for_its_bodys(command, tmp_path):
+    body, usage = json.dumps(next(agent(1))).encode(), {"input_tokens": 9}
+    Recorder(tmp_path).record(body, "anthropic", shapes.START, usage=usage, was_cut=True)
+    assert command(tmp_path)["billed"] is None
+
+
 def test_interleaved_and_edited_histories_come_back_as_they_were_sent(tmp_path):
     bodies = [body for pair in zip(agent(40), agent(40, "Other"), strict=True) for body in pair]
     messages = bodies[-1]["messages"]

@@ -13,6 +13,8 @@ from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
+from callprep_server.errors import Refusal
+from callprep_server.formats import jsontext
 from callprep_server.registry.config.shapes import fold
 from callprep_server.replay.logs import bodies, calls
 from callprep_server.replay.logs.calls import OPENING_KEYS, LoggedCall, Skipped
@@ -98,7 +100,15 @@ class Runs:
         """Take what a reader found."""
         if isinstance(call, Skipped):
             self.skipped.append(call.why)
-            return
+        elif not call.messages:
+            self.skipped.append(f"{call.place}: it has no messages")
+        else:
+            try:
+                self._store(call)
+            except Refusal as refusal:
+                self.skipped.append(f"{call.place}: {refusal}")
+
+    def _store(self, call: LoggedCall) -> None:
         if len(self._identities) > max(_REMEMBERED_MESSAGES, 4 * len(call.messages)):
             self._identities.clear()
         opening = {key: value for key, value in call.fields.items() if fold(key) in OPENING_KEYS}
@@ -106,6 +116,7 @@ class Runs:
         ids = array("q", map(hash, texts))
         for id, text in zip(ids, texts, strict=True):
             if id not in self._identities:
+                jsontext.check_depth(text, 0)
                 self._identities[id] = hash(content_of(text).identity)
                 self._db.execute("INSERT OR IGNORE INTO texts VALUES (?, ?)", (id, text))
         stored = _Stored(
@@ -118,7 +129,8 @@ class Runs:
             identities=array("q", map(self._identities.__getitem__, ids[2:])),
         )
         once = hash((call.id, call.time, ids.tobytes())) if call.id else None
-        row = (once, call.time, len(ids), pickle.dumps(stored))
+        # At one time, or with none, a shorter call comes first. A session has its own order.
+        row = (once, call.time, 0 if call.session else len(ids), pickle.dumps(stored))
         self._db.execute("INSERT OR IGNORE INTO calls VALUES (NULL, ?, ?, ?, ?)", row)
         self.sources.add(call.source)
         self.caveats.update(filter(None, [call.caveat]))

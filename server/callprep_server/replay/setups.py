@@ -14,6 +14,7 @@ from callprep_server.registry import Registry
 from callprep_server.registry.config.shapes import fold
 from callprep_server.registry.providers import BUILT_IN
 from callprep_server.registry.rows import Billing
+from callprep_server.registry.terminal import printable
 from callprep_server.replay.logs.calls import OPENING_KEYS, SYSTEM_KEYS, TOOL_KEYS
 from callprep_server.replay.prompt_cache import CacheRules, Content, content_of
 from callprep_server.replay.reading import strings
@@ -114,7 +115,7 @@ def _setup(
     fields: dict[str, Any] = jsontext.value(call.fields)
     rest = Document(format, jsontext.encode(fields | {format.key: []})).rest
     in_body = format.request(read_fields(format, rest)).model
-    if not (named := options.model or in_body or call.logged.model):
+    if not (named := options.model or in_body or printable(call.logged.model)):
         raise invalid("model", "is not in the log; pass --model")
     registry = revision.registry
     if not format.api:  # The SDK's messages have no provider under which to look a name up.

@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import os
 import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from contextlib import suppress
@@ -108,9 +109,16 @@ def _cores() -> int:
 def _start_worker(config: Path | None, choices: Choices) -> None:
     global _replayer
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, with no traceback.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     _replayer = Replayer(load(config), choices)
     _replayer.warm_up()
     gc.freeze()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _replay(run: Run, budgets: Sequence[int], traces: bool) -> Result:

@@ -87,6 +87,13 @@ def is_message(value: Any) -> bool:
     )
 
 
+def is_kind(kind: str, wanted: str, others: str) -> bool:
+    """Whether a row is of the wanted kind. One that is none of the `others` either is refused."""
+    if (kind := kind.strip().lower()) != wanted and kind not in others.split():
+        raise Unreadable(f"its type is not {wanted}, nor any other that callprep knows")
+    return kind == wanted
+
+
 def encode(value: Any) -> bytes:
     """Plain objects as JSON. Half of a surrogate pair becomes a question mark."""
     try:

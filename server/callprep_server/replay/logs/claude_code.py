@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from callprep_server.formats.jsontext import dig, objects
+from callprep_server.formats.jsontext import dig, objects, string
 from callprep_server.replay.logs import calls
-from callprep_server.replay.logs.calls import LoggedCall, Row, Rows
+from callprep_server.replay.logs.calls import LoggedCall, Row, Rows, Unreadable
 
 NAME = "Claude Code"
 _NO_CALL = "<synthetic>"  # The model of an error or a notice that is shown as an answer.
@@ -63,23 +63,26 @@ def read(rows: Rows) -> Iterator[LoggedCall]:
     for place, row in rows:
         if row.get("type") == "api-request-shape":
             opening = calls.request_fields(row["shape"])
-        if "uuid" not in row and row.get("type") not in ("user", "assistant"):
+        role = dig(row, "message", "role") or row.get("type")
+        if "uuid" not in row and ("hash" in row or role not in ("user", "assistant")):
             continue
         if row.get("parentUuid", "") is None:
             exchange = _Exchange()
         exchange, said = after.get(row.get("parentUuid", ""), (exchange, len(exchange.said)))
-        message = row.get("message") or {}
+        message = row["message"] if isinstance(row.get("message"), dict) else {}
         id = message.get("id")
-        if row["type"] != "assistant":
+        if role != "assistant":
             if exchange.is_sent:  # The user went back to here.
                 exchange = exchange.copy(exchange.earlier, said)
-            for each in [message] if row["type"] == "user" else objects(row.get("rendered")):
+            for each in [message] if role == "user" else objects(row.get("rendered")):
                 exchange.said += _blocks(each["content"])
+            if "role" in message and role not in ("user", "system"):
+                raise Unreadable("its role is neither user nor assistant")
         elif id and id == exchange.id:
             exchange.answer += [b for b in _blocks(message["content"]) if b not in exchange.answer]
         elif message.get("model") != _NO_CALL:
             if history := [text for each in exchange.path() for text in each.messages]:
-                yield _call(row, opening, history)._replace(place=place)
+                yield _call(row, place, opening, history)
             exchange = _Exchange(exchange, id, _blocks(message["content"]))
 
         preserved = dig(row, "compactMetadata", "preservedSegment") or preserved
@@ -92,21 +95,23 @@ def read(rows: Rows) -> Iterator[LoggedCall]:
             after[row["uuid"]] = (exchange, len(exchange.said))
 
 
-def _call(row: Row, opening: Row, history: list[bytes]) -> LoggedCall:
+def _call(row: Row, place: str, opening: Row, history: list[bytes]) -> LoggedCall:
     """The call that an answer's first row stands for."""
     message, agent = row["message"], row.get("agentId") or row.get("isSidechain")
+    file = place.rpartition(":")[0]
     return LoggedCall(
         opening,
         "messages",
         history,
-        model=message.get("model") or "",
+        model=string(message.get("model")),
         time=calls.seconds(row.get("timestamp")),
         billed=calls.usage_of(message.get("usage")),
-        id=message.get("id") or "",
+        id=string(message.get("id")),
         # Early versions give subagents no id, so their content must tell them apart.
-        session="" if agent is True else f"{row.get('sessionId', '')} {agent or ''}",
+        session="" if agent is True else f"{row.get('sessionId') or file} {agent or ''}",
         format="anthropic",
         has_lost_markers=True,
+        place=place,
     )
 
 

@@ -37,13 +37,13 @@ def read(rows: Rows) -> Iterator[LoggedCall]:
             history.append(calls.encode({key: item[key] for key in item if key != _METADATA}))
 
     for place, row in rows:
-        kind, payload = row.get("type"), row.get("payload")
+        kind, payload = string(row.get("type")).strip().lower(), row.get("payload")
         if kind == "session_meta":
             text = dig(payload, "base_instructions", "text") or payload.get("instructions")
             fields = {"instructions": text} if text else {}
             history, users, session = [], [], string(payload.get("id")) or place
         elif kind == "turn_context":
-            model = payload.get("model") or model
+            model = string(payload.get("model")) or model
         elif kind == "compacted":
             summary = {"role": "user", "content": payload.get("message")}
             kept = [*(calls.decoded(history[at].decode()) for at in users), summary]

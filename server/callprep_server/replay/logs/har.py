@@ -28,7 +28,7 @@ def read(row: Row) -> LoggedCall | None:
     """The call, if the entry is of a model call that did not fail."""
     path = urlsplit(row["request"]["url"]).path
     has_failed = calls.count(dig(row, "response", "status")) >= 300
-    if row["request"]["method"].upper() != "POST" or has_failed or not _MODEL_CALL.search(path):
+    if row["request"]["method"] in ("GET", "OPTIONS") or has_failed or not _MODEL_CALL.search(path):
         return None
     body = calls.decoded(dig(row, "request", "postData", "text"))
     if not isinstance(body, dict):

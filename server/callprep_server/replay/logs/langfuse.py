@@ -8,6 +8,7 @@ from callprep_server.replay.logs.calls import LoggedCall, Row, Unreadable
 from callprep_server.replay.usage import Usage
 
 NAME = "Langfuse"
+_OTHER_TYPES = "span event agent tool chain retriever evaluator embedding guardrail"
 
 
 def claims(row: Row) -> bool:
@@ -20,7 +21,7 @@ def claims(row: Row) -> bool:
 def read(row: Row) -> LoggedCall | None:
     """The call, if the observation is a generation that did not fail."""
     row = calls.folded(row)
-    if row["type"].upper() != "GENERATION" or row.get("level") == "ERROR":
+    if not calls.is_kind(row["type"], "generation", _OTHER_TYPES) or row.get("level") == "ERROR":
         return None
     body = calls.decoded(row.get("input"))
     if not isinstance(body, dict | list):

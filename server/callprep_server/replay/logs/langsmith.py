@@ -5,6 +5,7 @@ from callprep_server.replay.logs import calls, langchain
 from callprep_server.replay.logs.calls import LoggedCall, Row, Unreadable
 
 NAME = "LangSmith"
+_OTHER_TYPES = "chain tool retriever embedding prompt parser"
 
 
 def claims(row: Row) -> bool:
@@ -15,7 +16,7 @@ def claims(row: Row) -> bool:
 def read(row: Row) -> LoggedCall | None:
     """The call, if the run is of a model and did not fail."""
     row = calls.folded(row)
-    if row["runtype"].lower() != "llm" or row.get("error"):
+    if not calls.is_kind(row["runtype"], "llm", _OTHER_TYPES) or row.get("error"):
         return None
     body, extra = calls.decoded(row.get("inputs")), calls.folded(row.get("extra"))
     if not isinstance(body, dict) or body.keys().isdisjoint(calls.HISTORY_KEYS):

@@ -4,7 +4,7 @@ A recording is a folder of JSON Lines files, one for each conversation and write
 each call:
 
     {"callprepRecording": 1, "time": 1798900978.3, "format": "anthropic", "model": "",
-     "usage": {...}, "base": 1, "fields": 3, "parts": [[0, 7], {"role": "assistant", ...}, ...]}
+     "usage": {...}, "wasCut": false, "base": 1, "fields": 3, "parts": [[0, 7], {...}, {...}]}
 
 The parts are the body's fields, each as an object of one key, and then its messages. A pair stands
 for that slice of the parts of the call `base` lines earlier, so what a run repeats is written once.
@@ -59,14 +59,14 @@ class Recorder:
         *,
         model: str = "",
         usage: Mapping[str, Any] | None = None,
+        was_cut: bool = False,
         session: str = "",
     ) -> None:
         """Append a call, with its body as the caller sent it and its start in seconds since 1970.
 
-        `model` is for an API that names it in the URL. `usage` is the provider's own object; leave
-        it out if the history was cut, since it is then not this body's. `session` only keeps
-        conversations apart, and is not written. Raises `Refusal` for a body that is not of the
-        format, and `OSError`.
+        `model` is for an API that names it in the URL. `usage` is the provider's own object, and
+        `was_cut` says that it is for less than this body. `session` only keeps conversations apart,
+        and is not written. Raises `Refusal` for a body that is not of the format, and `OSError`.
         """
         document = Document(format_for(FORMATS[format], "format"), body)
         fields = calls.request_fields(jsontext.value(document.rest) or {})
@@ -76,7 +76,8 @@ class Recorder:
         messages = [bytes(each) for each in document.messages]
         parts = [*(jsontext.encode({name: value}) for name, value in fields.items()), *messages]
         hashes = list(map(hash, parts))
-        line = {"callprepRecording": _VERSION, "time": time, "format": format, "model": model}
+        line: Row = {"callprepRecording": _VERSION, "time": time, "format": format, "model": model}
+        line |= {"usage": usage, "wasCut": was_cut}
         key = (session, _task(messages))
         with self._lock:
             # It is put back only after a whole write, so a failure leaves a torn line last.
@@ -84,7 +85,7 @@ class Recorder:
             shared = [len(each) for each in map(set(hashes).intersection, file.recent)]
             base = shared.index(max(shared)) + 1 if shared else 0
             pieces = _pieces(parts, hashes, file.recent[base - 1] if base else [])
-            line |= {"usage": usage, "base": base, "fields": len(fields), "parts": pieces}
+            line |= {"base": base, "fields": len(fields), "parts": pieces}
             with open(file.path, "ab", opener=owner_only) as out:
                 out.write(jsontext.encode(line) + b"\n")
             file.recent.appendleft(hashes)
@@ -144,9 +145,9 @@ def read(rows: Rows) -> Iterator[LoggedCall]:
             {name: value for each in fields for name, value in each.items()},
             "messages",
             parts[len(fields) :],
-            model=row["model"],
+            model=jsontext.string(row["model"]),
             time=calls.seconds(row["time"]),
-            billed=calls.usage_of(row["usage"]),
-            format=row["format"],
+            billed=None if row["wasCut"] else calls.usage_of(row["usage"]),
+            format=jsontext.string(row["format"]),
             place=place,
         )
