@@ -90,6 +90,14 @@ def test_the_config_names_the_models_own_provider_whatever_the_logs_format(repla
     )
 
 
+def test_requests_whose_answers_are_not_logged_do_not_make_a_budget_look_safe(replay):
+    samples = [BODY | {"messages": [user(f"Task {n}"), *BODY["messages"][2:]]} for n in range(3)]
+    found = replay(samples, "--records", "requests", budgets="5000")
+    assert (found["budgets"][0]["cuts"], found["recommendation"]["maxInputTokens"]) == (3, None)
+    logged = [call.body for call in shapes.calls(RUN, GPT, [0] * 25)]
+    assert replay(logged + samples, budgets="5000")["budgets"][0]["callsOfCutConversations"] == 24
+
+
 def test_short_conversations_need_no_budget(replay):
     found = replay([{"model": GPT} | shapes.chat(shapes.steps(2, lines=2))], budgets=None)
     assert (found["budgets"], found["recommendation"]["maxInputTokens"]) == ([], None)

@@ -38,7 +38,8 @@ def recommend(totals: Mapping[int | None, "Totals"], sees_loss: bool) -> Advice:
     unpruned = totals[None]
     cutting = {budget: each for budget, each in totals.items() if budget and each.cuts}
     fitting = {budget: each for budget, each in cutting.items() if not each.refused}
-    safe = {b: t for b, t in fitting.items() if t.stumbles <= MOST_STUMBLES * t.calls_of_cut_runs}
+    judged = {budget: each for budget, each in fitting.items() if each.calls_of_cut_runs}
+    safe = {b: t for b, t in judged.items() if t.stumbles <= MOST_STUMBLES * t.calls_of_cut_runs}
     most = (1 - LEAST_SAVING) * unpruned.dollars
     worthwhile = {
         budget: each
@@ -49,8 +50,8 @@ def recommend(totals: Mapping[int | None, "Totals"], sees_loss: bool) -> Advice:
         return Advice(None, "the conversations are too short for a budget to cut them")
     if not fitting:
         return Advice(None, "each budget that cuts is too small for some call")
-    if not sees_loss:
-        return Advice(None, "no answer in the log uses an earlier name or line, so loss is unknown")
+    if not sees_loss or not judged:
+        return Advice(None, "the log shows no answer that a cut could harm, so loss is unknown")
     if not safe:
         return Advice(None, "each budget that cuts stumbles too often")
     if not worthwhile:
@@ -61,4 +62,7 @@ def recommend(totals: Mapping[int | None, "Totals"], sees_loss: bool) -> Advice:
     gains = [f"changes the bill by {best.dollars / unpruned.dollars - 1:+.0%}"] if most else []
     gains += ["ends the overflows"] * bool(unpruned.overflows and not best.overflows)
     share = f"{best.stumbles:,} of the {best.calls_of_cut_runs:,} calls"
-    return Advice(budget, f"it {' and '.join(gains)}, and stumbles in {share} of what it cuts")
+    return Advice(
+        budget,
+        f"it {' and '.join(gains)}, and stumbles in {share} of the conversations that it cuts",
+    )

@@ -44,8 +44,10 @@ def content_of(text: bytes) -> Content:
         value = _without_markers(value, markers)
     blocks = dig(value, "content")
     if isinstance(blocks, str):  # A text becomes a block when it is given a marker.
-        kind = "input_text" if value.get("type") == "message" else "text"
-        blocks = value["content"] = [{"type": kind, "text": blocks}]
+        blocks = value["content"] = [{"type": "text", "text": blocks}]
+    for block in jsontext.objects(blocks):
+        if block.get("type") == "input_text":
+            block["type"] = "text"
     types = [block.get("type") or next(iter(block), "") for block in jsontext.objects(blocks)]
     repeats = sum(a == b and a in _RUN_TYPES for a, b in pairwise(types))
     positions = max(len(types) - repeats + bool(dig(value, "tool_calls")), 1)

@@ -52,7 +52,7 @@ class Totals(_Sums):
     dollars: float = 0  # Of the calls to models with a price, and of the stumbles.
     stumbles: int = 0
     stumble_dollars: float = 0
-    calls_of_cut_runs: int = 0
+    calls_of_cut_runs: int = 0  # Only those with an answer in the log, since no other can stumble.
     overflows: int = 0  # Calls past the model's window.
     refused: int = 0
     cuts: int = 0
@@ -148,7 +148,7 @@ class Replayer:
             tally.findings = finding.find(self._revision, script, plays, self._choices.find)
         if traces and script.cues:
             tally.traces = [page.trace(script, plays)]
-        totals = {budget: _totals(steps) for budget, steps in plays.items()}
+        totals = {budget: _totals(script, steps) for budget, steps in plays.items()}
         return Result(totals, _bills(script, plays[None]), tally)
 
     def _script(self, run: Run) -> tuple[Script, int]:
@@ -166,7 +166,7 @@ class Replayer:
         return script, lacking
 
 
-def _totals(steps: Sequence[Step]) -> Totals:
+def _totals(script: Script, steps: Sequence[Step]) -> Totals:
     dollars, stumbles = sum(s.dollars for s in steps), sum(bool(s.missed) for s in steps)
     extra = stumbles * dollars / len(steps) if stumbles else 0  # Each is one more average call.
     cuts = sum(step.is_cut for step in steps)
@@ -184,7 +184,7 @@ def _totals(steps: Sequence[Step]) -> Totals:
         dollars=dollars + extra,
         stumbles=stumbles,
         stumble_dollars=extra,
-        calls_of_cut_runs=len(steps) if cuts else 0,
+        calls_of_cut_runs=sum(cue.has_answer for cue in script.cues) if cuts else 0,
         overflows=sum(s.window is not None and s.usage.tokens > s.window for s in steps),
         refused=sum(step.is_refused for step in steps),
         cuts=cuts,

@@ -26,6 +26,7 @@ class Cue(NamedTuple):
     time: float | None = None
     billed: Usage | None = None
     needs: Collection[str] = ()
+    has_answer: bool = False  # The log shows it, so that its needs are known.
     inherited: tuple[int, float] | None = None  # Of a first call: as in `Run`.
 
 
@@ -49,7 +50,7 @@ class Script:
         self.cues: list[Cue] = []
         for cue, answer in cues:
             needs.see(map(self.readings.__getitem__, cue.added))
-            self.cues.append(cue._replace(needs=needs.of(answer)))
+            self.cues.append(cue._replace(needs=needs.of(answer), has_answer=bool(answer)))
 
     def _turns(self, setup: Setup, whole: list[Reading]) -> Iterator[tuple[Cue, Sequence[Reading]]]:
         """A call before each of the model's turns, and one at the end if that is not its own."""

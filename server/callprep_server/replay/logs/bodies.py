@@ -7,7 +7,7 @@ from callprep_server.formats.jsontext import string
 from callprep_server.replay.logs import calls
 from callprep_server.replay.logs.calls import HISTORY_KEYS, LoggedCall, Unreadable
 
-NAME = "request bodies"
+NAME = "plain JSON"
 # Where proxies, batch files and Bedrock's invocation logs put the request.
 _WRAPPER_KEYS = ("request", "body", "requestbody", "inputbodyjson", "input")
 # What a Responses body may have beside the fields that bear on its bill.
