@@ -81,12 +81,13 @@ def setups_of(
 ) -> list[Setup]:
     """The setup of each call. Calls that are alike share one object."""
     billed = [call.logged.billed for call in run.calls if call.logged.billed]
-    assumes_markers = choices.caches or _has_unseen_markers(run, billed)
     for_an_hour = 2 * sum(u.written_1h for u in billed) > sum(u.written for u in billed)
+    assumes = _has_unseen_markers(run, billed) if choices.caches is None else choices.caches
+    assumed = ("1h" if for_an_hour else "5m") if assumes else None
     known: dict[tuple[bytes, str], Setup] = {}
     for call in run.calls:
         if (key := (call.fields, call.logged.model)) not in known:
-            known[key] = _setup(revision, call, format, choices, assumes_markers, for_an_hour)
+            known[key] = _setup(revision, call, format, choices, assumed)
     return [known[call.fields, call.logged.model] for call in run.calls]
 
 
@@ -107,61 +108,61 @@ def _setup(
     call: RunCall,
     format: type[JsonFormat],
     choices: Choices,
-    assumes_markers: bool,
-    for_an_hour: bool,
+    assumed: str | None,
 ) -> Setup:
-    options = pb.PruneOptions.FromString(choices.options)
+    """`assumed` is the lifetime of the markers that the call is taken to have had, if any."""
+    registry, options = revision.registry, pb.PruneOptions.FromString(choices.options)
     options.skip_token_counts = False
+    if assumed:
+        options.place_cache_markers = True
     fields: dict[str, Any] = jsontext.value(call.fields)
     rest = Document(format, jsontext.encode(fields | {format.key: []})).rest
     in_body = format.request(read_fields(format, rest)).model
     if not (named := options.model or in_body or printable(call.logged.model)):
         raise invalid("model", "is not in the log; pass --model")
-    registry = revision.registry
+    full = _with_provider(registry, named)
     if not format.api:  # The SDK's messages have no provider under which to look a name up.
-        named = _with_provider(registry, named)
+        named = full
     if named != in_body:
         options.model = named
     target = target_of(registry, options, format, named)
-    if target and not target.prices and (elsewhere := _with_provider(registry, named)) != named:
-        options.model = elsewhere  # A gateway or a tracer has put the call in another API's form.
-        target = target_of(registry, options, format, elsewhere)
-    if assumes_markers and choices.caches is not False:
-        options.place_cache_markers = True
-    encoded = options.SerializeToString()
-    model = target.id if target and target.alias else named
-    opening = {key: value for key, value in fields.items() if fold(key) in OPENING_KEYS}
-    full = _with_provider(registry, named)
+    if target and not target.prices and full != named:
+        options.model = full  # A gateway or a tracer has put the call in another API's form.
+        target = target_of(registry, options, format, full)
+    is_alias = bool(target and target.alias)
+    is_built_in = full.startswith(tuple(registry.router.join(each, "") for each in BUILT_IN))
+    model = target.id if target and is_alias else named
     billing = target.billing if target else Billing()
-
-    plan, _ = revision.plan(Setting(format, encoded, rest))
-    settings, automatic = fields.get("prompt_cache_options"), fields.get("cache_control")
-    if plan.policy.profile.max_cache_markers and dig(settings, "mode") is None:
-        lifetime = string(dig(automatic, "ttl")) or ("1h" if for_an_hour else "5m")
-        ends = assumes_markers or automatic is not None
-        rules = CacheRules(billing.least_cached, lifetime, True, False, assumes_markers, ends)
-    else:
-        retention = _RETENTIONS.get(string(fields.get("prompt_cache_retention")), "30m")
-        is_explicit = dig(settings, "mode") == "explicit"
-        lifetime = string(dig(settings, "ttl")) or retention
-        rules = CacheRules(billing.least_cached, lifetime, is_explicit, looks_far_back=True)
+    plan, _ = revision.plan(Setting(format, options.SerializeToString(), rest))
+    needs_markers = bool(plan.policy.profile.max_cache_markers)
+    rules = _rules(fields, billing.least_cached, needs_markers, assumed)
+    opening = sorted((f for f in fields.items() if fold(f[0]) in OPENING_KEYS), key=_tools_first)
     return Setup(
         format,
         rest,
-        encoded,
+        options.SerializeToString(),
         model,
-        full if target and not target.alias and full.startswith(_prefixes(registry)) else "",
-        content_of(jsontext.encode([model, dict(sorted(opening.items(), key=_tools_first))])),
-        "\n".join(_texts([value for key, value in opening.items() if fold(key) in SYSTEM_KEYS])),
-        any(value for key, value in opening.items() if fold(key) in TOOL_KEYS),
-        target.prices if target else {},
-        billing,
-        None if choices.caches is False else rules,
+        model_id=full if is_built_in and not is_alias else "",
+        opening=content_of(jsontext.encode([model, dict(opening)])),
+        system="\n".join(_texts([value for key, value in opening if fold(key) in SYSTEM_KEYS])),
+        has_tools=any(value for key, value in opening if fold(key) in TOOL_KEYS),
+        prices=target.prices if target else {},
+        billing=billing,
+        rules=None if choices.caches is False else rules,
     )
 
 
-def _prefixes(registry: Registry) -> tuple[str, ...]:
-    return tuple(registry.router.join(provider, "") for provider in BUILT_IN)
+def _rules(
+    fields: Mapping[str, Any], least: int, needs_markers: bool, assumed: str | None
+) -> CacheRules:
+    settings, automatic = fields.get("prompt_cache_options"), fields.get("cache_control")
+    if needs_markers and settings is None:
+        lifetime = string(dig(automatic, "ttl")) or assumed or "5m"
+        marks_end = bool(assumed) or automatic is not None
+        return CacheRules(least, lifetime, True, marks_opening=bool(assumed), marks_end=marks_end)
+    retention = _RETENTIONS.get(string(fields.get("prompt_cache_retention")), "30m")
+    lifetime = string(dig(settings, "ttl")) or retention
+    return CacheRules(least, lifetime, dig(settings, "mode") == "explicit", looks_far_back=True)
 
 
 def _tools_first(field: tuple[str, Any]) -> bool:
