@@ -126,9 +126,6 @@ def _setup(
     if named != in_body:
         options.model = named
     target = target_of(registry, options, format, named)
-    if target and not target.prices and full != named:
-        options.model = full  # A gateway or a tracer has put the call in another API's form.
-        target = target_of(registry, options, format, full)
     is_alias = bool(target and target.alias)
     is_built_in = full.startswith(tuple(registry.router.join(each, "") for each in BUILT_IN))
     model = target.id if target and is_alias else named
