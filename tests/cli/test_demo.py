@@ -12,4 +12,4 @@ def test_the_demo_shows_a_pruned_conversation_a_resolved_alias_and_a_replay(tmp_
     assert "8 → 6" in done.stdout
     assert "my-openai:agent → " in done.stdout
     assert "STUMBLES" in done.stdout
-    assert "prune: {maxInputTokens: " in done.stdout
+    assert "Recommended budget: " in done.stdout

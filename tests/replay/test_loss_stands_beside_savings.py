@@ -72,7 +72,7 @@ def test_with_no_budget_it_tries_a_range_and_gives_a_config_that_loads(replay, t
     body = {"model": GPT} | shapes.chat(shapes.steps(120, back=2))
     found = replay([body], "--pinned-tools", "plan", budgets=None)
     budgets = [each["maxInputTokens"] for each in found["budgets"]]
-    assert len(budgets) == 5
+    assert len(budgets) == 4
     assert all(each["cuts"] and not each["refused"] for each in found["budgets"])
     text = replay([body], "--pinned-tools", "plan", budgets=None, as_json=False)
     (config := tmp_path / "models.yaml").write_text(
@@ -160,13 +160,22 @@ def test_find_says_when_a_text_came_and_went_and_what_keeps_it(replay):
     assert (small["cutAtCall"], small["callsWithout"]) == (without[0], len(without))
     assert (small["cause"], small["keptBy"], large["cutAtCall"]) == (
         "budget",
-        "pinnedTools: [board]",
+        "pinnedLatest: [board]",
         None,
     )
     text = replay([body], *flags, budgets="5000,900k", as_json=False)
-    assert "To keep it: pinnedTools: [board] or maxInputTokens: 900000" in text
-    (pinned,) = replay([body], *flags, "--pinned-tools", "board", budgets="5000")["found"]
+    assert "To keep it: pinnedLatest: [board] or maxInputTokens: 900000" in text
+    (pinned,) = replay([body], *flags, "--pinned-latest", "board", budgets="5000")["found"]
     assert pinned["budgets"][0]["cutAtCall"] is None
+
+
+def test_find_pins_a_whole_tool_for_a_text_that_is_not_in_its_latest_call(replay):
+    history = shapes.chat(RUN)["messages"]
+    for at in (6, 8):
+        history[at]["tool_calls"][0]["function"]["name"] = "board"
+    body = {"model": GPT, "messages": history}
+    (found,) = replay([body], "--find", "value_2_31", budgets="5000")["found"]
+    assert found["budgets"][0]["keptBy"] == "pinnedTools: [board]"
 
 
 def test_find_offers_no_pin_that_would_not_fit(replay):

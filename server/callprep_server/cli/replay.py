@@ -51,6 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--find", type=_text, metavar="TEXT", help="say when it came, and when and why it went")
     add("--html", type=Path, metavar="FILE", help="write a page that shows what the model saw")
     add("--pinned-messages", type=_indexes, metavar="I,J", help="never cut these, from 0")
+    add("--pinned-latest", type=_names, metavar="A,B", help="never cut these tools' latest calls")
     add("--pinned-tools", type=_names, metavar="A,B", help="never cut these tools' calls")
     add(
         "--low-water-percent",
@@ -103,6 +104,7 @@ def run(args: argparse.Namespace) -> int:
         low_water_percent=args.low_water_percent,
         reserve_tool_tokens=args.reserve_tool_tokens,
         pinned_messages=args.pinned_messages,
+        pinned_latest=args.pinned_latest,
         pinned_tools=args.pinned_tools,
     )
     choices = Choices(options.SerializeToString(), args.format, args.cache, args.find)

@@ -13,7 +13,7 @@ RULE = (
     f"{MOST_STUMBLES:.0%} of the calls of the conversations that they cut, and save at least "
     f"{LEAST_SAVING:.0%} or end the overflows"
 )
-_SHARES = (0.12, 0.2, 0.32, 0.5, 0.75)  # Of the way from a run's smallest call to its largest.
+_SHARES = (0.2, 0.32, 0.5, 0.75)  # Of the way from a run's smallest call to its largest.
 _ROUND = [n * 10**power for power in range(2, 6) for n in (10, 12, 16, 20, 24, 32, 40, 50, 64, 80)]
 
 

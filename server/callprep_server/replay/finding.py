@@ -100,7 +100,11 @@ class _Search:
         pins = {f"pinnedMessages: [{index}]": pb.PruneOptions(pinned_messages=[index])}
         if passage and (tool := passage.tool):
             names = pb.ToolNames(names=[tool])
-            pins = {f"pinnedTools: [{tool}]": pb.PruneOptions(pinned_tools=names)} | pins
+            pins = {
+                f"pinnedLatest: [{tool}]": pb.PruneOptions(pinned_latest=names),
+                f"pinnedTools: [{tool}]": pb.PruneOptions(pinned_tools=names),
+                **pins,
+            }
         for name, options in pins.items():
             steps = list(play(self._revision, self._script, budget, options.SerializeToString()))
             is_kept = all(each.is_sent or not each.holders for each in self.sightings(steps))
