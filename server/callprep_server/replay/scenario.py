@@ -1,188 +1,162 @@
-"""Make a conversation's calls under one budget, or with no pruning, and add up what they cost.
+"""Make a run's calls under one budget, or with no pruning.
 
-A history is kept from one call to the next, as in a stream, so a call costs only what is new.
+A history is kept from one call to the next, as in a stream, so a call costs only what is new. All
+that is known of a cut comes from the pruned messages and the report.
 """
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from callprep.v1 import pruning_pb2 as pb
-from callprep_server.formats.json_format import JsonFormat
-from callprep_server.pruning.edits import AddMessage
-from callprep_server.pruning.outline import ASSISTANT, is_call_point
-from callprep_server.registry.rows import Billing
-from callprep_server.replay.prompt_cache import Content, Prompt, PromptCache, Usage, content_of
+from callprep_server.replay import stumbles
+from callprep_server.replay.prompt_cache import Prompt, PromptCache
+from callprep_server.replay.script import Cue, Script
+from callprep_server.replay.setups import Setup
+from callprep_server.replay.usage import Usage
 from callprep_server.service.history import History
 from callprep_server.service.revision import Revision, Setting
 
-# Edits that a rule or a cut asks for, or that follow from one. Any other is a repair.
-_NOT_REPAIRS = {
-    pb.CAUSE_REASONING_RULE,
-    pb.CAUSE_TOOL_CALLS_RULE,
-    pb.CAUSE_DANGLING_REASONING,
-    pb.CAUSE_EMPTY,
-    pb.CAUSE_BUDGET,
-    pb.CAUSE_BOUND_THINKING,
-    pb.CAUSE_REASONING_REMOVED,
-    pb.CAUSE_CACHE_MARKER,
-    pb.CAUSE_RECALL,
-}
+
+class Change(NamedTuple):
+    """What one message of the history has become."""
+
+    sent: list[bytes]
+    edits: list[pb.Edit]
 
 
-@dataclass
-class Totals:
-    """What some calls came to."""
+class Step(NamedTuple):
+    """One call, as it went."""
 
-    calls: int = 0
-    tokens: int = 0
-    cached_tokens: int = 0
-    dollars: float = 0  # Of the calls to models with a price.
-    overflows: int = 0  # Calls past the model's window.
-    refused: int = 0  # Calls that could not fit the budget. They are priced as sent unpruned.
-    cuts: int = 0
-    repairs: Counter[str] = field(default_factory=Counter)  # By cause.
-
-    def add(self, other: "Totals") -> None:
-        """Take in the totals of further calls."""
-        for name, value in vars(other).items():
-            setattr(self, name, getattr(self, name) + value)
-
-
-class Setup(NamedTuple):
-    """All of a call but its messages."""
-
-    format: type[JsonFormat]
-    rest: bytes  # The body without its messages.
-    options: bytes  # Without a budget.
-    opening: Content
-    prices: Mapping[str, Any]
-    billing: Billing
-    caches: bool
-    marks_ends: bool  # Whether the opening and the last message count as marked.
+    usage: Usage
+    dollars: float
+    window: int | None
+    has_no_marker: bool  # So the provider cached nothing.
+    is_cut: bool  # The history was cut further.
+    is_refused: bool  # It could not fit, and is priced as sent unpruned.
+    missed: list[str]
+    keep: int  # The changes to messages from this index on are forgotten before `changes` apply.
+    changes: dict[int, Change]
 
 
 class _Replayed(History):
-    """A history that also tells where its calls were, and what each message weighs."""
-
     def _check_budget(self) -> None:
         """Go on past a call that does not fit, so that the next need not read everything again."""
 
-    def call_points(self) -> list[int]:
-        messages = self._engine.outline.messages
-        points = [index for index in range(len(messages)) if is_call_point(messages, index)]
-        return points + [len(messages)] * (bool(messages) and messages[-1].role != ASSISTANT)
 
-    def weigh(self, index: int, pruned: bool) -> int:
-        tokens = sum(part.tokens for part in self._engine.outline.messages[index].parts)
-        return tokens - self._engine.outcome.saved_on(index) if pruned else tokens
+class _Request:
+    """What is sent, as the prompt that a cache sees and as the texts that the model does."""
 
-    def weigh_marker(self, index: int) -> int:
-        """The tokens of the marker for dropped steps, if it follows this message."""
-        edits = self._engine.outcome.edits.get(index, ())
-        return sum(each.tokens for each in edits if type(each) is AddMessage and not each.anchor)
+    def __init__(self, script: Script, setup: Setup) -> None:
+        self.prompt = Prompt(setup.opening)
+        self.texts = [setup.system]  # One for each prefix of the prompt.
+        self._script, self._setup = script, setup
+        self._sent: list[list[bytes]] = []  # For each message of the history.
+
+    def update(self, messages: Sequence[bytes], keep: int, changes: dict[int, Change]) -> None:
+        sent, script = self._sent, self._script
+        sent[keep:] = [[text] for text in messages[keep:]]
+        for index, change in changes.items():
+            sent[index] = change.sent
+        start = min([keep, *changes])
+        self.prompt.truncate(start)
+        del self.texts[len(self.prompt.prefixes) :]
+        for index in range(start, len(sent)):
+            for text in sent[index]:
+                self.prompt.append(index, *script.weigh(text, self._setup))
+                self.texts.append(script.readings[text].text)
 
 
-class Call(NamedTuple):
-    """A request as it is sent."""
-
-    prompt: Prompt
-    tokens: int
-    window: int | None
-    needs_markers: bool
-
-
-class Scenario:
-    """One conversation under one budget. With no budget it is sent as it was logged."""
+class _Sender:
+    """Makes calls that have one setup."""
 
     def __init__(
-        self,
-        revision: Revision,
-        budget: int | None,
-        cache: PromptCache,
-        contents: Mapping[bytes, Content],
+        self, script: Script, setup: Setup, history: History, cache: PromptCache, saved: int
     ) -> None:
-        self.totals = Totals()
-        self._revision = revision
-        self._budget = budget
-        self._cache = cache
-        self._contents = contents
-        self._open: tuple[Setup, _Replayed, Prompt] | None = None
-        self._saved = 0
-        self._repaired: set[tuple[int, int, int]] = set()
+        self.setup = setup
+        self.saved = saved  # The tokens that the latest call's edits saved.
+        self._history, self._cache = history, cache
+        self._pruned, self._unpruned = _Request(script, setup), _Request(script, setup)
+        self._unpruned_to = 0  # That request is brought up to date only when it is needed.
 
-    def call_points(self, setup: Setup, texts: Sequence[bytes]) -> list[int]:
-        """How many messages each call of a finished conversation had."""
-        history = self._history(setup)
-        history.update(0, texts)
-        return history.call_points()
+    def send(self, cue: Cue, messages: Sequence[bytes], keep: int) -> Step:
+        history, has_budget = self._history, self._history.plan.policy.budget is not None
+        changed = history.update(keep, messages[keep:])
+        report = pb.Report.FromString(history.report(changed if has_budget else ()))
+        changes = dict(_changes(history, changed, report.edits)) if has_budget else {}
+        self._unpruned_to = min(self._unpruned_to, keep)
+        if has_budget:
+            self._pruned.update(messages, keep, changes)
+        is_pruned = has_budget and report.tokens_after <= report.budget
+        request = self._pruned if is_pruned else self._whole(messages)
+        usage = Usage(report.tokens_after if is_pruned else report.tokens_before)
+        if rules := self.setup.rules:
+            if cue.inherited:
+                self._cache.inherit(request.prompt, rules, *cue.inherited)
+            usage = self._cache.send(request.prompt, usage.tokens, rules, cue.time or 0)
 
-    def prepare(self, setup: Setup, texts: Sequence[bytes], same: int, end: int) -> Call | None:
-        """The request for `texts[:end]`, or None if it cannot fit. The first `same` are held."""
-        if self._open is None or self._open[0] != setup:
-            self._open, same = (setup, self._history(setup), Prompt(setup.opening)), 0
-        _, history, prompt = self._open
-        changed = history.update(same, texts[same:end])
-        changed = changed if self._budget else []
-        report = pb.Report.FromString(history.report(changed))
-        stale = [index for index in prompt.truncate(min([same, *changed])) if index < same]
-        for index in sorted({*stale, *changed, *range(same, end)}):
-            contents = self._sent(history, index, texts[index])
-            tokens = history.weigh(index, bool(self._budget))
-            if len(contents) > 1 and (marker := history.weigh_marker(index)):
-                # The marker changes at each cut, and the message before it stays cached.
-                prompt.append(index, contents[:-1], tokens - marker)
-                prompt.append(index, contents[-1:], marker)
-            elif contents:
-                prompt.append(index, contents, tokens)
-        if self._budget:
-            self._count_edits(report)
-            if report.tokens_after > report.budget:
-                self.totals.refused += 1
-                return None
-        tokens = report.tokens_after if self._budget else report.tokens_before
-        needs_markers = bool(history.plan.policy.profile.max_cache_markers)
-        return Call(prompt, tokens, history.plan.window, needs_markers)
+        missed = []
+        if is_pruned and report.HasField("first_changed_message"):
+            missed = stumbles.missing(cue.needs, request.texts)
+        if missed:  # What the agent has dropped by itself is no loss of a cut's.
+            dropped = stumbles.missing(missed, self._whole(messages).texts)
+            missed = [fact for fact in missed if fact not in dropped]
+        before, self.saved = self.saved, report.tokens_before - report.tokens_after
+        is_cut = self.saved > before and any(e.cause == pb.CAUSE_BUDGET for e in report.edits)
+        needs_marker = rules is not None and rules.needs_markers and not rules.marks_end
+        return Step(
+            usage,
+            self.setup.dollars(usage),
+            history.plan.window,
+            has_no_marker=needs_marker and not request.prompt.marked,
+            is_cut=is_cut and is_pruned,
+            is_refused=has_budget and not is_pruned,
+            missed=missed,
+            keep=keep,
+            changes=changes,
+        )
 
-    def send(self, setup: Setup, call: Call) -> None:
-        """Add a request to the bill."""
-        prompt, tokens, least = call.prompt, call.tokens, setup.billing.least_cached
-        if not setup.caches:
-            usage = Usage(tokens)
-        elif call.needs_markers:
-            ends = (0, len(prompt.prefixes) - 1) if setup.marks_ends else ()
-            usage = self._cache.send_marked(prompt, tokens, least, ends)
+    def _whole(self, messages: Sequence[bytes]) -> _Request:
+        self._unpruned.update(messages, self._unpruned_to, {})
+        self._unpruned_to = len(messages)
+        return self._unpruned
+
+
+def play(
+    revision: Revision, script: Script, budget: int | None, options: bytes = b""
+) -> Iterator[Step]:
+    """The run's steps. `options` is a `PruneOptions` to merge into those of each call."""
+    options += pb.PruneOptions(max_input_tokens=budget).SerializeToString()
+    cache, messages, sender = PromptCache(), list[bytes](), None
+    for cue in script.cues:
+        keep = cue.keep
+        messages[keep:] = cue.added
+        if sender is None or sender.setup is not cue.setup:
+            history = _history(revision, cue.setup, options, budget)
+            sender, keep = (
+                _Sender(script, cue.setup, history, cache, sender.saved if sender else 0),
+                0,
+            )
+        yield sender.send(cue, messages, keep)
+
+
+def _history(revision: Revision, setup: Setup, options: bytes, budget: int | None) -> History:
+    plan, fields = revision.plan(Setting(setup.format, setup.options + options, setup.rest))
+    if budget is None:  # An alias may bring a budget of its own.
+        plan = replace(plan, policy=replace(plan.policy, budget=None))
+    return _Replayed(setup.format, plan, fields, revision.tokenizer)
+
+
+def _changes(
+    history: History, changed: Sequence[int], edits: Iterable[pb.Edit]
+) -> Iterator[tuple[int, Change]]:
+    by_message: defaultdict[int, list[pb.Edit]] = defaultdict(list)
+    for edit in edits:
+        by_message[edit.message_index].append(edit)
+    for index in changed:
+        if index in history.rewritten:
+            sent = [bytes(each) for each in history.rewritten[index].texts()]
         else:
-            usage = self._cache.send(prompt, tokens, least)
-        totals = self.totals
-        totals.calls += 1
-        totals.tokens += tokens
-        totals.cached_tokens += usage.read
-        totals.overflows += call.window is not None and tokens > call.window
-        if setup.prices.get("input") is not None:
-            totals.dollars += usage.dollars(setup.billing.prices_at(tokens, setup.prices))
-
-    def _history(self, setup: Setup) -> _Replayed:
-        options = setup.options + pb.PruneOptions(max_input_tokens=self._budget).SerializeToString()
-        plan, fields = self._revision.plan(Setting(setup.format, options, setup.rest))
-        if self._budget is None:  # An alias may bring a budget of its own.
-            plan = replace(plan, policy=replace(plan.policy, budget=None))
-        return _Replayed(setup.format, plan, fields, self._revision.tokenizer)
-
-    def _sent(self, history: History, index: int, text: bytes) -> list[Content]:
-        if self._budget and index in history.rewritten:
-            return [content_of(bytes(each)) for each in history.rewritten[index].texts()]
-        return [] if self._budget and index in history.removed else [self._contents[text]]
-
-    def _count_edits(self, report: pb.Report) -> None:
-        saved = report.tokens_before - report.tokens_after
-        if saved > self._saved and any(edit.cause == pb.CAUSE_BUDGET for edit in report.edits):
-            self.totals.cuts += 1
-        self._saved = saved
-        for edit in report.edits:
-            repair = (edit.message_index, edit.part_index, edit.cause)
-            if edit.cause not in _NOT_REPAIRS and repair not in self._repaired:
-                self._repaired.add(repair)
-                cause = pb.Cause.Name(edit.cause).removeprefix("CAUSE_")
-                self.totals.repairs[cause.lower().replace("_", "-")] += 1
+            sent = [] if index in history.removed else [history.texts[index]]
+        yield index, Change(sent, by_message[index])
