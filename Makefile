@@ -15,7 +15,7 @@ help: ## List the targets
 
 # These need only Python 3.11 or later.
 
-demo: .venv/ready ## Start a server, show an adapter, a pruning and an alias, and exit
+demo: .venv/ready ## Start a server, show an adapter, a pruning, an alias and a replay
 	@$(BIN)/python examples/demo.py
 
 run: .venv/ready ## Serve on 127.0.0.1:50051; ARGS go to `callprep serve`
@@ -54,13 +54,13 @@ generate-python: .venv/ready .tools/generate/ready ## Rebuild the Python stubs a
 	$(BIN)/python scripts/reference.py $(CURDIR)/$(GENERATORS)/python
 	$(BIN)/python scripts/config_reference.py
 
-# These need other programs on PATH: Node 22, Go, a JDK with Maven, haproxy, grpcurl, h2load
+# These need other programs on PATH: Node 22, Go, a JDK with Maven, haproxy, grpcurl, h2load, Chromium
 # or micromamba.
 
 test-parity: .venv/ready tests/oracle/node_modules ## Compare with the AI SDK (Node)
 	$(BIN)/pytest -q -m node
 
-test-programs: .venv/ready ## Test installs, reflection and balancing (grpcurl, haproxy)
+test-programs: .venv/ready ## Test installs, reflection, balancing and replay's page (grpcurl, haproxy, Chromium)
 	$(BIN)/pytest -q -m programs
 
 test-llama: .venv/ready .tools/llama-tests/ready ## Run tool loops against llama.cpp's server (micromamba)

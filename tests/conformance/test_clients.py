@@ -102,6 +102,8 @@ class Harness:
                     assert answer["error"].pop("message")
                 if step["op"] == "post" and "result" in answer:
                     del answer["result"]["text"]  # An adapter words its own errors.
+                    for report in answer["result"]["reports"]:
+                        report.pop("configRevision", None)  # It depends on the providers' ports.
                     answer["requests"] = providers.compared()
                 answers.append(answer)
         return answers

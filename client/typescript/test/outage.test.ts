@@ -174,3 +174,17 @@ test("a request that went unpruned and is refused goes again, once callprep is b
   const body = JSON.stringify({ model: "gpt-4o", messages: [user("Go"), thought, user("On")] });
   assert.equal((await adapted(URL, { method: "POST", body })).status, 200);
 });
+
+test("a run stays on its side of a split, and a new one does not follow the last caller", async (t) => {
+  t.mock.method(console, "warn", () => {});
+  using client = new Client(first.address);
+  const openai = mock();
+  const model = createProvider({ client, providers: { openai } })("team:canary");
+  const chosen = async (prompt: string) =>
+    (await ai.generateText({ model, prompt })).response.modelId;
+  let run = 0;
+  while ((await chosen(`Task ${run}`)) !== "gpt-4.1") run++;
+  await frozen(async () => {
+    assert.deepEqual([await chosen(`Task ${run}`), await chosen("New")], ["gpt-4.1", "gpt-4o"]);
+  });
+});

@@ -334,3 +334,21 @@ test("Claude's thinking stays after a cut, where the call asks for drop_block", 
   const thinking = { type: "adaptive", blockBinding: { prefixMismatchBehavior: "drop_block" } };
   assert.match(await sentToClaude("anthropic:claude-sonnet-5-5", thinking), /SIGNED.*4 word/);
 });
+
+test("so it does where the call says nothing, for the models that bind their thinking", async () => {
+  for (const id of ["anthropic:claude-sonnet-5-5", "anthropic:claude-opus-5-6"]) {
+    assert.match(await sentToClaude(id), /"adaptive".*"drop_block".*SIGNED.*4 word/);
+  }
+  assert.doesNotMatch(await sentToClaude("anthropic:claude-sonnet-4-5"), /drop_block/);
+});
+
+test("a bare name that the catalog lacks goes to the default provider", async (t) => {
+  const folder = mkdtempSync(join(tmpdir(), "callprep-"));
+  t.after(() => rmSync(folder, { recursive: true }));
+  const config = join(folder, "models.yaml");
+  writeFileSync(config, "defaultProvider: openai");
+  const openai = mock();
+  const callprep = createProvider({ client: (await serve(config)).client, providers: { openai } });
+  await ai.generateText({ model: callprep("unheard-of"), prompt: "Go" });
+  assert.equal(openai.calls[0].modelId, "unheard-of");
+});

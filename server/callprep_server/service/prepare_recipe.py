@@ -16,7 +16,7 @@ from callprep_server.formats.json_format import JsonFormat
 from callprep_server.formats.settings import APIS, anthropic, claude, defaults
 from callprep_server.formats.settings.draft import Callee, Draft
 from callprep_server.providers import family_of
-from callprep_server.providers.claude import RECENT_VERSION, is_recent_version
+from callprep_server.providers.claude import RECENT_VERSION, Claude, is_recent_version
 from callprep_server.registry import Registry, Target
 from callprep_server.registry.wording import quoted
 from callprep_server.service import models, wire
@@ -37,6 +37,7 @@ class Call(NamedTuple):
     speaks: str = ""  # The API that targets must speak, where that is not the format's own.
     whole: bool = False  # The history will be sent as it is.
     betas: tuple[str, ...] = ()  # Likewise from a header.
+    by_sdk: bool = False  # An adapter of the AI SDK applies what changes in `providerOptions`.
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +89,8 @@ class _Builder:
         drafts = [self._draft(each) for each in known]
         draft = drafts[self._call.target] if drafts else None
         changed = self._changes(draft, target) if draft and target else {}
+        if target and known:
+            changed |= defaults.apply(self._body, self._sdk_thinking(target))
         fields = self._fields_with(changed)
         opening = [*map(jsontext.encode, draft.opening)] if draft and not self._has_system else []
         size = len(jsontext.encode(self._body | changed)) + sum(map(len, opening))
@@ -126,7 +129,11 @@ class _Builder:
 
     def _is_known(self, target: Target) -> bool:
         described = target.catalog_id or target.resolution.route.details
-        return bool(described) or not self._is_plain(target)
+        return bool(described) or not self._is_plain(target) or self._is_for_provider()
+
+    def _is_for_provider(self) -> bool:
+        """Whether the AI SDK's provider asks, which has no model but the one described to it."""
+        return self._call.by_sdk and bool(self._options.model)
 
     def _draft(self, target: Target) -> Draft | None:
         if not self._api:
@@ -147,14 +154,30 @@ class _Builder:
             anthropic.drop_stale_thinking(draft)
         return draft
 
-    def _may_void_thinking(self, draft: Draft, target: Target) -> bool:
+    def _sdk_thinking(self, target: Target) -> list[defaults.Default]:
+        """`drop_stale_thinking` in the AI SDK, which takes it only beside adaptive thinking."""
+        if not self._call.by_sdk or target.api != "anthropic":
+            return []
+        keys = ("providerOptions", "anthropic", "thinking")
+        found = (jsontext.dig(each, *keys) for each in (dict(target.settings), self._fields))
+        thinking = {k: v for each in found if type(each) is dict for k, v in each.items()}
+        model = Claude.of((target.catalog_id or target.model_id).lower())
+        kind = thinking.get("type", "adaptive" if model.always_thinks else None)
+        if kind != "adaptive" or "blockBinding" in thinking:
+            return []
+        if not self._may_void_thinking(None, target):
+            return []
+        wanted = {"type": kind, "blockBinding": {"prefixMismatchBehavior": "drop_block"}}
+        return [defaults.Default("/".join(("", *keys, k)), value) for k, value in wanted.items()]
+
+    def _may_void_thinking(self, draft: Draft | None, target: Target) -> bool:
         """Whether rules or a budget may edit what the model's thinking is bound to."""
         if self._call.whole or any(
             each.HasField("provider_drops_stale_thinking") for each in (self._options, target.prune)
         ):
             return False
         with suppress(Refusal):  # It counts only once this is the target to call.
-            fields = self._fields_with(self._changes(draft, target))
+            fields = self._fields_with(self._changes(draft, target) if draft else {})
             policy = self._plan(target, fields, len(self._call.rest)).policy
             edits = policy.budget or policy.tool_rules or policy.keep_reasoning is not None
             return policy.profile.binds_thinking_to_prefix and bool(edits)
@@ -197,13 +220,14 @@ class _Builder:
             model_key=self._model_key(),
             alias=target.model_id != self._named,
         )
+        wanted = draft.defaults if draft else self._sdk_thinking(target)
+        for pointer, value, unless, only_with in wanted:
+            text = jsontext.encode(value).decode()
+            described.defaults.add(
+                pointer=pointer, value_json=text, unless=unless, only_with=only_with
+            )
         if draft:
             described.model.settings.headers.update(draft.headers)
-            for pointer, value, unless, only_with in draft.defaults:
-                text = jsontext.encode(value).decode()
-                described.defaults.add(
-                    pointer=pointer, value_json=text, unless=unless, only_with=only_with
-                )
             if draft.opening:
                 described.opening_messages_json = jsontext.encode(draft.opening).decode()
         return described

@@ -111,6 +111,7 @@ cases:
       - &overridden {op: post, path: "/v1beta/models/other:generateContent", body: *contents, sent: [{model: gemini-2.5-flash}]}
       - *kill
       - *overridden
+      - {op: post, path: /v1/embeddings, body: &unchosen {model: nomic, input: Hi}, sent: [{body: *unchosen}]}
 
   - name: other-requests
     why: What names no model is left alone.

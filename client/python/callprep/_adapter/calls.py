@@ -249,7 +249,8 @@ class Call:
     def _remembered(self, fields: outage.Json, error: CallprepError) -> pb.Routing:
         adapter, at = self._adapter, self._at
         own = unquote(at[1]) if at.lastindex else fields.get("model")
-        name = adapter.options.model or (own if isinstance(own, str) else "")
+        chosen = adapter.options.model if self._route.kind in ("", "language") else ""
+        name = chosen or (own if isinstance(own, str) else "")
         routing, is_alias = adapter.names.recall(self._door, name)
         if self._earlier and self._earlier.door == self._door:
             its = self._earlier.answer.routing

@@ -179,6 +179,8 @@ class _Exchange:
             speaks = "bedrock-converse" if site.route.via == "bedrock" else ""
             betas = asked.headers.get(rules.RULES.beta_header, "").replace(",", " ").split()
             call = call._replace(version=site.version, speaks=speaks, betas=tuple(betas))
+        else:
+            call = call._replace(by_sdk=True)
         known, same = Marks(), 0
         if session and session.document.format is format:
             known, same = session.marks, common_length(session.document.messages, document.messages)

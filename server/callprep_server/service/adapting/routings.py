@@ -64,9 +64,9 @@ def for_model_call(caller: Caller, call: Call, routing_key: str, is_new: bool = 
 
 
 def for_new_conversation(caller: Caller, call: Call) -> Routing:
-    """The name's main model and its own defaults, which owe nothing to any caller's body."""
+    """The name's main model and its own defaults, which owe nothing to a caller's body or key."""
     options = pb.PruneOptions.FromString(call.options)
-    key = options.routing_key or _key_of_main_model(caller, call, options)
+    key = _key_of_main_model(caller, call, options)
     options.routing_key = key
     in_url = bool(caller.site and caller.site.model)
     body = {"anthropic_version": ""} if caller.site and caller.site.route.via else {}
@@ -143,6 +143,7 @@ def _for_sdk(candidate: Candidate) -> Destination:
         provider=model.provider,
         foreign=not candidate.is_plain,
         api_key_env=model.api_key_env,
+        defaults=candidate.target.defaults,
         model=model,
     )
 

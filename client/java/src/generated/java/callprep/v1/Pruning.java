@@ -198,7 +198,7 @@ public final class Pruning extends com.google.protobuf.GeneratedFile {
       "itten\030\003 \003(\0132\024.callprep.v1.Rewrite\"T\n\007Rew" +
       "rite\022\r\n\005index\030\001 \001(\r\022+\n\010messages\030\002 \003(\0132\031." +
       "callprep.v1.ModelMessage\022\r\n\005patch\030\003 \001(\t\"" +
-      "\327\004\n\006Report\022 \n\005edits\030\001 \003(\0132\021.callprep.v1." +
+      "\214\005\n\006Report\022 \n\005edits\030\001 \003(\0132\021.callprep.v1." +
       "Edit\022\037\n\004kept\030\002 \003(\0132\021.callprep.v1.Kept\022\"\n" +
       "\025first_changed_message\030\003 \001(\rH\000\210\001\001\022\027\n\017mes" +
       "sages_before\030\004 \001(\r\022\026\n\016messages_after\030\005 \001" +
@@ -210,89 +210,90 @@ public final class Pruning extends com.google.protobuf.GeneratedFile {
       "fig_revision\030\016 \001(\t\022!\n\005usage\030\017 \003(\0132\022.call" +
       "prep.v1.Usage\022&\n\010problems\030\020 \003(\0132\024.callpr" +
       "ep.v1.Problem\022#\n\007guesses\030\021 \003(\0132\022.callpre" +
-      "p.v1.Guess\022\032\n\022tokens_invalidated\030\022 \001(\rB\030" +
-      "\n\026_first_changed_messageB\020\n\016_tokens_befo" +
-      "reB\017\n\r_tokens_afterB\t\n\007_budgetB\t\n\007_windo" +
-      "w\"t\n\007Problem\022&\n\004kind\030\001 \001(\0162\030.callprep.v1" +
-      ".ProblemKind\022\032\n\rmessage_index\030\002 \001(\rH\000\210\001\001" +
-      "\022\023\n\013description\030\003 \001(\tB\020\n\016_message_index\"" +
-      "\227\001\n\005Guess\022\032\n\rmessage_index\030\001 \001(\rH\000\210\001\001\022\027\n" +
-      "\npart_index\030\002 \001(\rH\001\210\001\001\022(\n\006reason\030\003 \001(\0162\030" +
-      ".callprep.v1.GuessReason\022\016\n\006tokens\030\004 \001(\r" +
-      "B\020\n\016_message_indexB\r\n\013_part_index\"\310\001\n\004Ed" +
-      "it\022\025\n\rmessage_index\030\001 \001(\r\022\027\n\npart_index\030" +
-      "\002 \001(\rH\000\210\001\001\022#\n\006action\030\003 \001(\0162\023.callprep.v1" +
-      ".Action\022!\n\005cause\030\004 \001(\0162\022.callprep.v1.Cau" +
-      "se\022&\n\004kind\030\005 \001(\0162\030.callprep.v1.ContentKi" +
-      "nd\022\021\n\ttool_name\030\006 \001(\tB\r\n\013_part_index\"\225\001\n" +
-      "\004Kept\022\025\n\rmessage_index\030\001 \001(\r\022\022\n\npart_ind" +
-      "ex\030\002 \001(\r\022\'\n\006reason\030\003 \001(\0162\027.callprep.v1.K" +
-      "eepReason\022&\n\004kind\030\004 \001(\0162\030.callprep.v1.Co" +
-      "ntentKind\022\021\n\ttool_name\030\005 \001(\t\"o\n\005Usage\022&\n" +
-      "\004kind\030\001 \001(\0162\030.callprep.v1.ContentKind\022\021\n" +
-      "\ttool_name\030\002 \001(\t\022\025\n\rtokens_before\030\003 \001(\r\022" +
-      "\024\n\014tokens_after\030\004 \001(\r*p\n\tReasoning\022\031\n\025RE" +
-      "ASONING_UNSPECIFIED\020\000\022\022\n\016REASONING_NONE\020" +
-      "\001\022\021\n\rREASONING_ALL\020\002\022!\n\035REASONING_BEFORE" +
-      "_LAST_MESSAGE\020\003*c\n\rEmptyMessages\022\036\n\032EMPT" +
-      "Y_MESSAGES_UNSPECIFIED\020\000\022\031\n\025EMPTY_MESSAG" +
-      "ES_REMOVE\020\001\022\027\n\023EMPTY_MESSAGES_KEEP\020\002*\256\001\n" +
-      "\006Format\022\026\n\022FORMAT_UNSPECIFIED\020\000\022\021\n\rFORMA" +
-      "T_AI_SDK\020\001\022\026\n\022FORMAT_OPENAI_CHAT\020\002\022\033\n\027FO" +
-      "RMAT_OPENAI_RESPONSES\020\003\022\024\n\020FORMAT_ANTHRO" +
-      "PIC\020\004\022\021\n\rFORMAT_GEMINI\020\005\022\033\n\027FORMAT_BEDRO" +
-      "CK_CONVERSE\020\006*\373\002\n\013ProblemKind\022\034\n\030PROBLEM" +
-      "_KIND_UNSPECIFIED\020\000\022\030\n\024PROBLEM_KIND_PREF" +
-      "ILL\020\001\022!\n\035PROBLEM_KIND_UNDECLARED_TOOLS\020\002" +
-      "\022\"\n\036PROBLEM_KIND_MISSING_REASONING\020\003\022\026\n\022" +
-      "PROBLEM_KIND_ORDER\020\004\022\032\n\026PROBLEM_KIND_TOO" +
-      "_LARGE\020\005\022\"\n\036PROBLEM_KIND_UNSUPPORTED_MED" +
-      "IA\020\006\022\031\n\025PROBLEM_KIND_UNPAIRED\020\007\022\026\n\022PROBL" +
-      "EM_KIND_EMPTY\020\010\022$\n PROBLEM_KIND_UNSUPPOR" +
-      "TED_SETTING\020\t\022\036\n\032PROBLEM_KIND_CACHE_MARK" +
-      "ERS\020\n\022\034\n\030PROBLEM_KIND_UNREAD_FILE\020\013*\242\001\n\013" +
-      "GuessReason\022\034\n\030GUESS_REASON_UNSPECIFIED\020" +
-      "\000\022\034\n\030GUESS_REASON_REMOTE_FILE\020\001\022 \n\034GUESS" +
-      "_REASON_UNREADABLE_FILE\020\002\022\027\n\023GUESS_REASO" +
-      "N_STORED\020\003\022\034\n\030GUESS_REASON_HOSTED_TOOL\020\004" +
-      "*\213\003\n\006Action\022\026\n\022ACTION_UNSPECIFIED\020\000\022\031\n\025A" +
-      "CTION_REMOVE_MESSAGE\020\001\022\026\n\022ACTION_REMOVE_" +
-      "PART\020\002\022\026\n\022ACTION_PLACEHOLDER\020\003\022\022\n\016ACTION" +
-      "_SHORTEN\020\004\022\025\n\021ACTION_ADD_RESULT\020\005\022\031\n\025ACT" +
-      "ION_REMOVE_ITEM_ID\020\006\022\033\n\027ACTION_ADD_CACHE" +
-      "_MARKER\020\007\022\036\n\032ACTION_REMOVE_CACHE_MARKER\020" +
-      "\010\022\035\n\031ACTION_MOVE_RESULTS_FIRST\020\t\022\025\n\021ACTI" +
-      "ON_REWRITE_ID\020\n\022\017\n\013ACTION_MEND\020\013\022\024\n\020ACTI" +
-      "ON_MOVE_HERE\020\014\022\026\n\022ACTION_ADD_MESSAGE\020\r\022\021" +
-      "\n\rACTION_RECALL\020\016\022\023\n\017ACTION_ADD_NOTE\020\017*\276" +
-      "\003\n\005Cause\022\025\n\021CAUSE_UNSPECIFIED\020\000\022\030\n\024CAUSE" +
-      "_REASONING_RULE\020\001\022\031\n\025CAUSE_TOOL_CALLS_RU" +
-      "LE\020\002\022\034\n\030CAUSE_DANGLING_REASONING\020\003\022\017\n\013CA" +
-      "USE_EMPTY\020\004\022\020\n\014CAUSE_BUDGET\020\005\022\020\n\014CAUSE_O" +
-      "RPHAN\020\006\022\031\n\025CAUSE_UNANSWERED_CALL\020\007\022\030\n\024CA" +
-      "USE_BOUND_THINKING\020\010\022\033\n\027CAUSE_REASONING_" +
-      "REMOVED\020\t\022\026\n\022CAUSE_CACHE_MARKER\020\n\022\017\n\013CAU" +
-      "SE_ORDER\020\013\022\024\n\020CAUSE_INVALID_ID\020\014\022\027\n\023CAUS" +
-      "E_INVALID_VALUE\020\r\022\023\n\017CAUSE_SIGNATURE\020\016\022\033" +
-      "\n\027CAUSE_UNSUPPORTED_MEDIA\020\017\022\027\n\023CAUSE_REQ" +
-      "UEST_LIMIT\020\020\022\017\n\013CAUSE_MOVED\020\021\022\020\n\014CAUSE_R" +
-      "ECALL\020\022*\250\001\n\nKeepReason\022\033\n\027KEEP_REASON_UN" +
-      "SPECIFIED\020\000\022 \n\034KEEP_REASON_STEP_IN_PROGR" +
-      "ESS\020\001\022\033\n\027KEEP_REASON_LOADS_TOOLS\020\002\022\036\n\032KE" +
-      "EP_REASON_NEEDED_BY_KEPT\020\003\022\036\n\032KEEP_REASO" +
-      "N_CALL_ON_SERVER\020\004*\340\002\n\013ContentKind\022\034\n\030CO" +
-      "NTENT_KIND_UNSPECIFIED\020\000\022\025\n\021CONTENT_KIND" +
-      "_TEXT\020\001\022\032\n\026CONTENT_KIND_REASONING\020\002\022\026\n\022C" +
-      "ONTENT_KIND_MEDIA\020\003\022\032\n\026CONTENT_KIND_TOOL" +
-      "_CALL\020\004\022\034\n\030CONTENT_KIND_TOOL_RESULT\020\005\022!\n" +
-      "\035CONTENT_KIND_APPROVAL_REQUEST\020\006\022\"\n\036CONT" +
-      "ENT_KIND_APPROVAL_RESPONSE\020\007\022\026\n\022CONTENT_" +
-      "KIND_OTHER\020\010\022\027\n\023CONTENT_KIND_SYSTEM\020\t\022\034\n" +
-      "\030CONTENT_KIND_DEFINITIONS\020\n\022\030\n\024CONTENT_K" +
-      "IND_FRAMING\020\013*P\n\010Accuracy\022\030\n\024ACCURACY_UN" +
-      "SPECIFIED\020\000\022\022\n\016ACCURACY_EXACT\020\001\022\026\n\022ACCUR" +
-      "ACY_ESTIMATED\020\002B\'\n\013callprep.v1P\001Z\026callpr" +
-      "ep/v1;callprepv1b\006proto3"
+      "p.v1.Guess\022\032\n\022tokens_invalidated\030\022 \001(\r\022\024" +
+      "\n\014conversation\030\023 \001(\t\022\r\n\005alias\030\024 \001(\t\022\016\n\006t" +
+      "arget\030\025 \001(\rB\030\n\026_first_changed_messageB\020\n" +
+      "\016_tokens_beforeB\017\n\r_tokens_afterB\t\n\007_bud" +
+      "getB\t\n\007_window\"t\n\007Problem\022&\n\004kind\030\001 \001(\0162" +
+      "\030.callprep.v1.ProblemKind\022\032\n\rmessage_ind" +
+      "ex\030\002 \001(\rH\000\210\001\001\022\023\n\013description\030\003 \001(\tB\020\n\016_m" +
+      "essage_index\"\227\001\n\005Guess\022\032\n\rmessage_index\030" +
+      "\001 \001(\rH\000\210\001\001\022\027\n\npart_index\030\002 \001(\rH\001\210\001\001\022(\n\006r" +
+      "eason\030\003 \001(\0162\030.callprep.v1.GuessReason\022\016\n" +
+      "\006tokens\030\004 \001(\rB\020\n\016_message_indexB\r\n\013_part" +
+      "_index\"\310\001\n\004Edit\022\025\n\rmessage_index\030\001 \001(\r\022\027" +
+      "\n\npart_index\030\002 \001(\rH\000\210\001\001\022#\n\006action\030\003 \001(\0162" +
+      "\023.callprep.v1.Action\022!\n\005cause\030\004 \001(\0162\022.ca" +
+      "llprep.v1.Cause\022&\n\004kind\030\005 \001(\0162\030.callprep" +
+      ".v1.ContentKind\022\021\n\ttool_name\030\006 \001(\tB\r\n\013_p" +
+      "art_index\"\225\001\n\004Kept\022\025\n\rmessage_index\030\001 \001(" +
+      "\r\022\022\n\npart_index\030\002 \001(\r\022\'\n\006reason\030\003 \001(\0162\027." +
+      "callprep.v1.KeepReason\022&\n\004kind\030\004 \001(\0162\030.c" +
+      "allprep.v1.ContentKind\022\021\n\ttool_name\030\005 \001(" +
+      "\t\"o\n\005Usage\022&\n\004kind\030\001 \001(\0162\030.callprep.v1.C" +
+      "ontentKind\022\021\n\ttool_name\030\002 \001(\t\022\025\n\rtokens_" +
+      "before\030\003 \001(\r\022\024\n\014tokens_after\030\004 \001(\r*p\n\tRe" +
+      "asoning\022\031\n\025REASONING_UNSPECIFIED\020\000\022\022\n\016RE" +
+      "ASONING_NONE\020\001\022\021\n\rREASONING_ALL\020\002\022!\n\035REA" +
+      "SONING_BEFORE_LAST_MESSAGE\020\003*c\n\rEmptyMes" +
+      "sages\022\036\n\032EMPTY_MESSAGES_UNSPECIFIED\020\000\022\031\n" +
+      "\025EMPTY_MESSAGES_REMOVE\020\001\022\027\n\023EMPTY_MESSAG" +
+      "ES_KEEP\020\002*\256\001\n\006Format\022\026\n\022FORMAT_UNSPECIFI" +
+      "ED\020\000\022\021\n\rFORMAT_AI_SDK\020\001\022\026\n\022FORMAT_OPENAI" +
+      "_CHAT\020\002\022\033\n\027FORMAT_OPENAI_RESPONSES\020\003\022\024\n\020" +
+      "FORMAT_ANTHROPIC\020\004\022\021\n\rFORMAT_GEMINI\020\005\022\033\n" +
+      "\027FORMAT_BEDROCK_CONVERSE\020\006*\373\002\n\013ProblemKi" +
+      "nd\022\034\n\030PROBLEM_KIND_UNSPECIFIED\020\000\022\030\n\024PROB" +
+      "LEM_KIND_PREFILL\020\001\022!\n\035PROBLEM_KIND_UNDEC" +
+      "LARED_TOOLS\020\002\022\"\n\036PROBLEM_KIND_MISSING_RE" +
+      "ASONING\020\003\022\026\n\022PROBLEM_KIND_ORDER\020\004\022\032\n\026PRO" +
+      "BLEM_KIND_TOO_LARGE\020\005\022\"\n\036PROBLEM_KIND_UN" +
+      "SUPPORTED_MEDIA\020\006\022\031\n\025PROBLEM_KIND_UNPAIR" +
+      "ED\020\007\022\026\n\022PROBLEM_KIND_EMPTY\020\010\022$\n PROBLEM_" +
+      "KIND_UNSUPPORTED_SETTING\020\t\022\036\n\032PROBLEM_KI" +
+      "ND_CACHE_MARKERS\020\n\022\034\n\030PROBLEM_KIND_UNREA" +
+      "D_FILE\020\013*\242\001\n\013GuessReason\022\034\n\030GUESS_REASON" +
+      "_UNSPECIFIED\020\000\022\034\n\030GUESS_REASON_REMOTE_FI" +
+      "LE\020\001\022 \n\034GUESS_REASON_UNREADABLE_FILE\020\002\022\027" +
+      "\n\023GUESS_REASON_STORED\020\003\022\034\n\030GUESS_REASON_" +
+      "HOSTED_TOOL\020\004*\213\003\n\006Action\022\026\n\022ACTION_UNSPE" +
+      "CIFIED\020\000\022\031\n\025ACTION_REMOVE_MESSAGE\020\001\022\026\n\022A" +
+      "CTION_REMOVE_PART\020\002\022\026\n\022ACTION_PLACEHOLDE" +
+      "R\020\003\022\022\n\016ACTION_SHORTEN\020\004\022\025\n\021ACTION_ADD_RE" +
+      "SULT\020\005\022\031\n\025ACTION_REMOVE_ITEM_ID\020\006\022\033\n\027ACT" +
+      "ION_ADD_CACHE_MARKER\020\007\022\036\n\032ACTION_REMOVE_" +
+      "CACHE_MARKER\020\010\022\035\n\031ACTION_MOVE_RESULTS_FI" +
+      "RST\020\t\022\025\n\021ACTION_REWRITE_ID\020\n\022\017\n\013ACTION_M" +
+      "END\020\013\022\024\n\020ACTION_MOVE_HERE\020\014\022\026\n\022ACTION_AD" +
+      "D_MESSAGE\020\r\022\021\n\rACTION_RECALL\020\016\022\023\n\017ACTION" +
+      "_ADD_NOTE\020\017*\276\003\n\005Cause\022\025\n\021CAUSE_UNSPECIFI" +
+      "ED\020\000\022\030\n\024CAUSE_REASONING_RULE\020\001\022\031\n\025CAUSE_" +
+      "TOOL_CALLS_RULE\020\002\022\034\n\030CAUSE_DANGLING_REAS" +
+      "ONING\020\003\022\017\n\013CAUSE_EMPTY\020\004\022\020\n\014CAUSE_BUDGET" +
+      "\020\005\022\020\n\014CAUSE_ORPHAN\020\006\022\031\n\025CAUSE_UNANSWERED" +
+      "_CALL\020\007\022\030\n\024CAUSE_BOUND_THINKING\020\010\022\033\n\027CAU" +
+      "SE_REASONING_REMOVED\020\t\022\026\n\022CAUSE_CACHE_MA" +
+      "RKER\020\n\022\017\n\013CAUSE_ORDER\020\013\022\024\n\020CAUSE_INVALID" +
+      "_ID\020\014\022\027\n\023CAUSE_INVALID_VALUE\020\r\022\023\n\017CAUSE_" +
+      "SIGNATURE\020\016\022\033\n\027CAUSE_UNSUPPORTED_MEDIA\020\017" +
+      "\022\027\n\023CAUSE_REQUEST_LIMIT\020\020\022\017\n\013CAUSE_MOVED" +
+      "\020\021\022\020\n\014CAUSE_RECALL\020\022*\250\001\n\nKeepReason\022\033\n\027K" +
+      "EEP_REASON_UNSPECIFIED\020\000\022 \n\034KEEP_REASON_" +
+      "STEP_IN_PROGRESS\020\001\022\033\n\027KEEP_REASON_LOADS_" +
+      "TOOLS\020\002\022\036\n\032KEEP_REASON_NEEDED_BY_KEPT\020\003\022" +
+      "\036\n\032KEEP_REASON_CALL_ON_SERVER\020\004*\340\002\n\013Cont" +
+      "entKind\022\034\n\030CONTENT_KIND_UNSPECIFIED\020\000\022\025\n" +
+      "\021CONTENT_KIND_TEXT\020\001\022\032\n\026CONTENT_KIND_REA" +
+      "SONING\020\002\022\026\n\022CONTENT_KIND_MEDIA\020\003\022\032\n\026CONT" +
+      "ENT_KIND_TOOL_CALL\020\004\022\034\n\030CONTENT_KIND_TOO" +
+      "L_RESULT\020\005\022!\n\035CONTENT_KIND_APPROVAL_REQU" +
+      "EST\020\006\022\"\n\036CONTENT_KIND_APPROVAL_RESPONSE\020" +
+      "\007\022\026\n\022CONTENT_KIND_OTHER\020\010\022\027\n\023CONTENT_KIN" +
+      "D_SYSTEM\020\t\022\034\n\030CONTENT_KIND_DEFINITIONS\020\n" +
+      "\022\030\n\024CONTENT_KIND_FRAMING\020\013*P\n\010Accuracy\022\030" +
+      "\n\024ACCURACY_UNSPECIFIED\020\000\022\022\n\016ACCURACY_EXA" +
+      "CT\020\001\022\026\n\022ACCURACY_ESTIMATED\020\002B\'\n\013callprep" +
+      ".v1P\001Z\026callprep/v1;callprepv1b\006proto3"
     };
     descriptor = com.google.protobuf.Descriptors.FileDescriptor
       .internalBuildGeneratedFileFrom(descriptorData,
@@ -388,7 +389,7 @@ public final class Pruning extends com.google.protobuf.GeneratedFile {
     internal_static_callprep_v1_Report_fieldAccessorTable = new
       com.google.protobuf.GeneratedMessage.FieldAccessorTable(
         internal_static_callprep_v1_Report_descriptor,
-        new java.lang.String[] { "Edits", "Kept", "FirstChangedMessage", "MessagesBefore", "MessagesAfter", "TokensBefore", "TokensAfter", "Accuracy", "Budget", "Window", "OverWindow", "Model", "Profile", "ConfigRevision", "Usage", "Problems", "Guesses", "TokensInvalidated", });
+        new java.lang.String[] { "Edits", "Kept", "FirstChangedMessage", "MessagesBefore", "MessagesAfter", "TokensBefore", "TokensAfter", "Accuracy", "Budget", "Window", "OverWindow", "Model", "Profile", "ConfigRevision", "Usage", "Problems", "Guesses", "TokensInvalidated", "Conversation", "Alias", "Target", });
     internal_static_callprep_v1_Problem_descriptor =
       getDescriptor().getMessageType(15);
     internal_static_callprep_v1_Problem_fieldAccessorTable = new
