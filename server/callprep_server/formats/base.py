@@ -266,9 +266,8 @@ class Format(ABC):
         self, part: Part, media_type: str, source: str | bytes, detail: str = "", clip: Any = None
     ) -> None:
         """Note a file of a part. `source` is bytes, base64, a URL or, for a stored file, empty."""
-        if self.has_provider:
-            part.media += (files.outline_of(self.profile, media_type, source),)
-            part.flags |= HAS_MEDIA
+        part.media += (files.outline_of(self.profile, media_type, source),)
+        part.flags |= HAS_MEDIA
         if self.meter:
             self.meter.media(part, media_type, source, detail, clip)
 

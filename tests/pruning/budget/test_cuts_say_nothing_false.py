@@ -1,6 +1,7 @@
 """A cut may leave things out. It never leaves something that reads as what did not happen."""
 
 import json
+import re
 
 import pytest
 
@@ -216,3 +217,39 @@ def test_an_unread_file_stays_if_it_fits_at_all_and_is_reported_if_not():
     assert [(p.kind, p.message_index) for p in report.problems] == [
         (pb.PROBLEM_KIND_UNREAD_FILE, 4)
     ]
+
+
+@BUDGETS
+def test_a_noted_answer_has_its_question_or_says_that_it_has_none(budget):
+    history = []
+    for n in range(40):
+        history += [
+            user(f"Q{n}: Is medicine {n} safe with wine? " + "I ask because of a dinner. " * 3),
+            says(f"A{n}: Yes, that is fine. " + "A long explanation follows here. " * 40),
+        ]
+    seen = json.dumps(fit([*history, user("And the last?")], budget))
+    answers = re.findall(r"(?<!was removed, the assistant said: )A(\d+):", seen)
+    assert answers
+    assert set(answers) <= set(re.findall(r"Q(\d+):", seen))
+    assert seen.count("was removed, the assistant said") <= 2
+
+
+@pytest.mark.parametrize("start", ["Exit code: 1", "Process exited with code 2"])
+def test_a_note_gives_the_exit_code_that_an_output_starts_with(start):
+    output = f"{start}\n" + "".join(f"sending chunk {n} of the bundle\n" for n in range(30))
+    history = [TASK, *acts("d", "deploy", {}, output), *browses(8)]
+    records = [fit(history, budget) for budget in range(1200, 3000, 200)]
+    records = [note for each in records for note in notes_in(each) if "- deploy → " in note]
+    assert records
+    assert all(f"- deploy → {start}" in note or "still here" in note for note in records)
+
+
+def test_a_kept_history_gets_no_stale_entry_and_no_name_from_a_mark():
+    history = [TASK]
+    for n in range(30):
+        history = fit(history + reads(f"r{n}", 80), 4000, recall_tool="recall")
+        for note in notes_in(history):
+            heads = re.findall(r"- (.*) → \(shortened, and still here\)", note)
+            assert len(heads) == len(set(heads)) <= 1
+        digests = re.findall(r"#(\w{6})\b", json.dumps(history))
+        assert not [each for each in digests if f" {each}" in json.dumps(history)]

@@ -92,6 +92,27 @@ def test_a_file_comes_back_as_a_file():
     assert report.tokens_after == claude_answer(sent, 900_000)[1].tokens_before
 
 
+def test_an_output_too_large_to_come_back_with_its_file_comes_in_pages():
+    output = [{"type": "text", "text": source("big", 1500)}, *pdf(1)]
+    history = [TASK, *claude_acts(0, "fetch", {}, output)]
+    id = ids_in(claude_answer(history, 12_000, **RECALL)[0])[0]
+    sent, _ = claude_answer(history + claude_acts("r", "recall", {"id": id}, ""), 12_000, **RECALL)
+    assert ids_in(sent[-1]["content"][0]["content"].partition("<callprep-note>")[0]) == [f"{id}/2"]
+
+
+def test_a_file_comes_back_where_no_model_is_named():
+    def step(id, tool, input, *items):
+        call, output = {"toolCallId": id, "toolName": tool}, {"type": "content", "value": [*items]}
+        return [
+            {"role": "assistant", "content": [{"type": "tool-call", **call, "input": input}]},
+            {"role": "tool", "content": [{"type": "tool-result", **call, "output": output}]},
+        ]
+
+    image = {"type": "image-data", "data": PNG, "mediaType": "image/png"}
+    history = [TASK, *step("a", "shot", {}, image), *step("r", "recall", {"id": "a"})]
+    assert has(pruned(history, max_input_tokens=8000, **RECALL)[-1], PNG)
+
+
 @pytest.mark.parametrize(("route", "typed"), CHANNELS, ids=CHANNEL_IDS)
 def test_every_format_gets_a_copy_of_an_output_with_files(route, typed):
     copied = 0

@@ -135,3 +135,26 @@ def test_a_read_that_a_result_calls_unchanged_is_there(since):
     assert not has(before, RULES)
     assert has(sent, RULES, "Unchanged since")
     assert since or sent[: len(before)] == before
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_repeated"),
+    [
+        (RULES, "File unchanged.", True),
+        (RULES, "All done! 3 files left unchanged.", False),
+        (RULES, "deployment.apps/web unchanged", False),
+        (RULES, "Error: the build failed, see above", False),
+        ("Error: " + "the server is busy, so try again. " * 3, "Unchanged since then.", False),
+    ],
+)
+def test_only_a_result_that_refers_back_gets_the_earlier_output(first, second, is_repeated):
+    history = [TASK, *acts("a", "run", {}, first), *browses(60), *acts("b", "run", {}, second)]
+    assert (first in output_of(fit(history, 8000), "b")) == is_repeated
+
+
+def test_a_failed_read_does_not_take_the_place_of_an_instruction_file():
+    def read(id, output):
+        return acts(id, "read", {"path": "AGENTS.md"}, output)
+
+    history = [TASK, *read("a", RULES), *browses(3), *read("b", "Error: EBUSY"), *browses(99, 3)]
+    assert has(fit(history, 8000), RULES)

@@ -12,8 +12,11 @@ _SKILL_HEADING = "Base directory for this skill: "
 _PLAN_WORDS = r"todo|(?<![a-z])plan(?:s|ning)?(?![a-z])"
 _SKILL_WORDS = r"skill"
 OPEN_ITEM = "- [ ] "  # In a plan that is written to a file, what is yet to be done.
-# A short result with one of these stands for the output of an earlier call with the same input.
+# A short result with one of these stands for the output of an earlier call with the same input, if
+# it also refers back or says nothing else. "3 files left unchanged" is an output of its own.
 _UNCHANGED = ("unchanged", "not changed", "see above", "already read", "already been read")
+_REFERS_BACK = {"since", "above", "earlier", "previous", "previously", "already", "before", "last"}
+_SAYS_NOTHING_ELSE = {"the", "file", "content", "contents", "output", "is", "are", "has", "not"}
 # Words in the first line of a tool's output that is sent as a user message.
 _OUTPUT_WORDS = ("observation", "output", "result", "returncode", "call id", "tool", "stdout")
 _NEW_TASK = "New task:"  # smolagents joins it to the last output.
@@ -64,6 +67,13 @@ def added_instructions(text: str) -> str:
         return text.partition("\n")[0]
     found = _ADDED_INSTRUCTIONS.search(text) if ".md" in text else None
     return found[0] if found else ""
+
+
+def says_unchanged(text: str) -> bool:
+    """Whether a short result stands for an earlier one."""
+    words = set(re.findall("[a-z]+", text.lower())) - {"unchanged", "changed"}
+    refers_back = not words.isdisjoint(_REFERS_BACK) or words <= _SAYS_NOTHING_ELSE
+    return refers_back and any(map(text.lower().__contains__, _UNCHANGED))
 
 
 def is_from_the_agent(text: str) -> bool:

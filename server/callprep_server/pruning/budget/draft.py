@@ -91,10 +91,16 @@ class Draft:
 
     def note(self, unit: Unit) -> bool:
         """Record a unit, unless it stays. A request comes with what it answers and what it got."""
-        if unit in self.kept or unit in self.entries:
+        if self.shows(unit):
             return True
         units = self.survey.units
+        if (question := units.question_of(unit)) and not self.shows(question):
+            unit = question
         return self._record([unit, *self._unseen_replies([unit], units.answered, units.ending)])
+
+    def shows(self, unit: Unit) -> bool:
+        """Whether a unit stays or is recorded."""
+        return unit in self.kept or unit in self.entries
 
     def show(self, parts: Iterable[Part]) -> None:
         """The model will see all that these parts say."""
@@ -144,9 +150,7 @@ class Draft:
 
     def _unseen_replies(self, units: Sequence[Unit], *tables: Mapping[Request, Unit]) -> list[Unit]:
         found = [table.get(unit) for unit in units if type(unit) is Request for table in tables]
-        return [
-            step for step in found if step and step not in self.kept and step not in self.entries
-        ]
+        return [step for step in found if step and not self.shows(step)]
 
     def _record(self, units: Sequence[Unit], whatever_the_room: bool = False) -> bool:
         records = {unit: self._entries_for(unit) for unit in units}

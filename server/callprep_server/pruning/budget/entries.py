@@ -1,5 +1,6 @@
 """What a note says of one removed call, reply or user message."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -27,6 +28,7 @@ WHOLE_ARGUMENT = 120
 _ALL_ARGUMENTS = 240
 MOST_CALLS = 50  # Of one step.
 _ALWAYS_READ = 300  # Tokens of an output.
+_EXIT_CODE = re.compile(r"(?i)(?:exit(?:ed with)? code:? |<returncode>)-?[1-9]")  # At its start.
 _ENDS = Focus(keeps_ends=True)
 
 
@@ -123,7 +125,8 @@ class Heads(dict[Part, str]):
         if len(text) > _WHOLE_OUTPUT:
             skipped = max(len(text) - _SEARCHED, 0)  # How it ended stands at its end.
             found = (skipped + place for place in failure_places(text[skipped:]))
-            place = next(found, 0 if has_failed else None)
+            code = _EXIT_CODE.search(text, 0, _WHOLE_OUTPUT)
+            place = next(found, code.start() if code else 0 if has_failed else None)
             text = wording.LONG_OUTPUT if place is None else _failure(text, place)
         return wording.FAILED_CALL * has_failed + (text or wording.EMPTY_OUTPUT)
 

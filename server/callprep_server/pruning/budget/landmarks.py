@@ -3,8 +3,18 @@
 import re
 
 from callprep_server.pruning.budget import conventions
+from callprep_server.pruning.budget.extracts.failures import failure_places
 from callprep_server.pruning.budget.ledger import Standing
-from callprep_server.pruning.outline import ASSISTANT, RESULT, TEXT, TOOL, USER, Message, Part
+from callprep_server.pruning.outline import (
+    ASSISTANT,
+    FAILED,
+    RESULT,
+    TEXT,
+    TOOL,
+    USER,
+    Message,
+    Part,
+)
 from callprep_server.pruning.stage import Stage
 from callprep_server.pruning.wording import NOTE_TAG
 
@@ -39,7 +49,7 @@ def earlier_result(stage: Stage, result: Part) -> Part | None:
         for message in stage.messages[landmarks.indexed : result.at]:
             for part in message.parts:
                 is_whole = part.kind == RESULT and not _says_unchanged(stage, part)
-                if is_whole and (key := _input_of(stage, part)):
+                if is_whole and not _has_failed(stage, part) and (key := _input_of(stage, part)):
                     stage.decisions.note(landmarks.results_by_input, key, part)
         landmarks.indexed = max(landmarks.indexed, result.at)
         key = _input_of(stage, result)
@@ -53,9 +63,16 @@ def _says_unchanged(stage: Stage, result: Part) -> bool:
     return (
         result.tokens <= LONGEST_POINTER
         and content.matches(result.at, conventions.UNCHANGED)
-        and conventions.UNCHANGED.search(content.text_of(result).encode(errors="replace"))
-        is not None
+        and conventions.says_unchanged(content.text_of(result))
+        and not _has_failed(stage, result)
     )
+
+
+def _has_failed(stage: Stage, result: Part) -> bool:
+    """Many formats have no flag for it, so a short result is read."""
+    if result.flags & FAILED or result.tokens > LONGEST_POINTER:
+        return bool(result.flags & FAILED)
+    return next(failure_places(stage.context.content.text_of(result)), None) is not None
 
 
 def _input_of(stage: Stage, result: Part) -> tuple[str, str] | None:
@@ -71,11 +88,13 @@ def _look_at_result(stage: Stage, result: Part, names_a_file: bool) -> None:
         return
     tokens, kind = stage.decisions.weigh([call, result]), conventions.kind_of_tool(call.name)
     if kind == "plan":
-        _stands(stage, call.name, result, tokens)
+        key = call.name
     elif call.tokens <= _LONGEST_READ and (kind or _reads_instructions(stage, call)):
-        _stands(stage, call.name + content.text_of(call), result, tokens)
-    elif names_a_file and (heading := conventions.added_instructions(content.text_of(result))):
-        _stands(stage, heading, result, tokens)
+        key = call.name + content.text_of(call)
+    else:
+        key = conventions.added_instructions(content.text_of(result)) if names_a_file else ""
+    if key:  # A failure does not take the place of what an earlier call gave.
+        _stands(stage, f"failed {key}" if _has_failed(stage, result) else key, result, tokens)
 
 
 def _reads_instructions(stage: Stage, call: Part) -> bool:

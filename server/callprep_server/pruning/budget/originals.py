@@ -1,5 +1,6 @@
 """The messages before a cut point, as a cut reads them. Each text is read once, if at all."""
 
+import re
 from functools import cached_property
 
 from callprep.v1 import pruning_pb2 as pb
@@ -17,6 +18,7 @@ from callprep_server.pruning.wording import FIRST_GAP, HOW_TO_RECALL, PLACEHOLDE
 Replacement = tuple[Replace, int]  # With the part's tokens after it.
 
 _LONGEST_READ = 60_000  # Characters of one text in which lines and names are looked for.
+_RECALL_MARK = re.compile(HOW_TO_RECALL.format(tool=r"\S+", id=r"[^\s\]]+"))  # Of an earlier cut.
 _ATTEMPTS = 4
 _CLOSE_ENOUGH = 0.93
 _MARKS = 20  # About the tokens of a part's frame and the mark of its first gap.
@@ -70,7 +72,9 @@ class Originals:
     def terms(self, part: Part) -> Terms:
         """Text within JSON has the same terms as it has on its own."""
         if (terms := self._terms.get(part)) is None:
-            terms = self._terms[part] = Terms(unwrapped(self.text(part)[:_LONGEST_READ]))
+            text = self.text(part)[:_LONGEST_READ]
+            text = _RECALL_MARK.sub("", text) if self.recall_tool else text
+            terms = self._terms[part] = Terms(unwrapped(text))
         return terms
 
     def has_files(self, part: Part) -> bool:

@@ -13,7 +13,7 @@ from callprep_server.pruning.budget.entries import Entry
 from callprep_server.pruning.budget.notes import Note
 from callprep_server.pruning.budget.units import Recorded, Request, Step, Unit
 from callprep_server.pruning.outline import CALL, Part
-from callprep_server.pruning.wording import REPLY_REMOVED
+from callprep_server.pruning.wording import ASSISTANT_REPLIED, ASSISTANT_SAID, REPLY_REMOVED
 
 Hosts = Mapping[Unit, list[Part]]  # For each unit that stays, the parts that can carry a note.
 
@@ -96,6 +96,9 @@ def _entries(draft: Draft, unit: Unit) -> list[str]:
         is_its_own = output and output is not part and (part.kind == CALL or output not in link_of)
         output_names = draft.names.get(output, ()) if output and is_its_own else ()
         written.append(record[part].written(draft.names.get(part, ()), output_names))
+    # A reply may be here only because the next request answers it.
+    if (question := draft.survey.units.question_of(unit)) and not draft.shows(question):
+        return [each.replace(ASSISTANT_SAID, ASSISTANT_REPLIED, 1) for each in written]
     return written
 
 

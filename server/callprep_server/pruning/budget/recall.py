@@ -32,6 +32,7 @@ _DIGEST_LENGTH = 6
 _LONGEST_STUB = 200  # Characters that a tool which does nothing may answer with.
 _SMALL_INPUT = 120  # Tokens. A note shows so small an input, so it does not come back too.
 _PAGES_PER_BUDGET = 4
+_LARGEST_COPY = 0.9  # Of the room.
 _SMALLEST_PAGE = 400  # Characters.
 
 
@@ -121,7 +122,7 @@ class Recalls(Scan):
         if id not in results and (paged := _PAGED_ID.fullmatch(id)):
             id, page = paged[1], int(paged[2])
         source = results.get(id)
-        if source and has_files(self.decisions, source):
+        if source and has_files(self.decisions, source) and self._fits_whole(source):
             self._copy_files(stub, source)
             return
         if source is None:
@@ -147,6 +148,8 @@ class Recalls(Scan):
         text = split_notes(text_of(self, source))[0]
         if is_cut(text) and not source.media:
             return wording.NOT_RECALLED
+        if source.media:
+            text = text.replace(wording.PLACEHOLDER, wording.FILE_TOO_LARGE)
         if call and (input_tokens := call.tokens + call.ignored_tokens) > _SMALL_INPUT:
             text = wording.RECALLED_CALL.format(input=self._content.text_of(call), output=text)
             tokens += input_tokens
@@ -161,12 +164,21 @@ class Recalls(Scan):
 
     def _page_size(self, characters: int, tokens: int) -> int:
         """In characters. It is the same all through a run, and small enough to arrive whole."""
-        if (budget := self.policy.budget) is None:
+        if (room := self._room()) is None:
             return characters
-        opening = takewhile(lambda message: message.role != ASSISTANT, self.messages)
-        room = budget.tokens - self._content.base_tokens
-        room -= sum(part.tokens for message in opening for part in message.parts)
         return max(room // _PAGES_PER_BUDGET * characters // max(tokens, 1), _SMALLEST_PAGE)
+
+    def _fits_whole(self, source: Part) -> bool:
+        """If not, a copy would be cut at once, and the model would ask for it for ever."""
+        room = self._room()
+        return room is None or source.tokens + source.ignored_tokens <= room * _LARGEST_COPY
+
+    def _room(self) -> int | None:
+        if (budget := self.policy.budget) is None:
+            return None
+        opening = takewhile(lambda message: message.role != ASSISTANT, self.messages)
+        tokens = sum(part.tokens for message in opening for part in message.parts)
+        return budget.tokens - self._content.base_tokens - tokens
 
 
 def _asked_id(input: str) -> str:

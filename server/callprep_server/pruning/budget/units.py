@@ -21,6 +21,7 @@ from callprep_server.pruning.outline import (
     Part,
 )
 from callprep_server.pruning.stage import Stage
+from callprep_server.pruning.wording import SHORTENED
 
 _FEWEST_ALIKE = 3  # So many user messages that start alike may be a tool's outputs.
 _BUDGETS_READ = 2
@@ -120,6 +121,12 @@ class Units:
         request = unit.request if type(unit) is Step else unit
         if type(request) is Request and self.ending.get(request, unit) is not unit:
             yield self.ending[request]
+
+    def question_of(self, unit: Unit) -> Request | None:
+        """The request that a step answers in words, and so ends."""
+        request = unit.request if type(unit) is Step else None
+        is_reply = request and self.ending.get(request) is unit
+        return request if is_reply and all(part.kind != CALL for part in unit.parts) else None
 
     def of(self, part: Part) -> Unit | None:
         """The unit that holds a part, if the part is still there."""
@@ -274,7 +281,9 @@ class Units:
             is_the_users = type(unit) is Request
             for note in originals.take_notes_off(part):
                 counts = Recorded(unit.at, [], is_the_users, "", note.steps, note.user_messages)
-                entries = [Recorded(unit.at, [], is_the_users, each) for each in note.entries]
+                # An entry on an output that is still here would be false once that has gone.
+                lasting = [e for e in note.entries if not e.partition("\n")[0].endswith(SHORTENED)]
+                entries = [Recorded(unit.at, [], is_the_users, each) for each in lasting]
                 (before if note.is_before else after).setdefault(unit, []).extend(
                     [counts, *entries]
                 )
