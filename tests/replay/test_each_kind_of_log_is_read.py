@@ -308,3 +308,35 @@ def test_memory_follows_the_largest_conversation_and_not_the_file(command, tmp_p
 
     peak(1)
     assert peak(100) - peak(10) < 500_000  # The larger file has 4.5 MB more.
+
+
+def requests_of(run=RUN):
+    return [{"model": GPT} | shapes.chat(run[:n]) for n in range(1, len(run) + 1)]
+
+
+def test_a_run_whose_system_message_changes_is_one_conversation(replay):
+    records = requests_of()
+    for number, each in enumerate(records):
+        each["messages"] = [{"role": "system", "content": f"Now: {number}"}, *each["messages"]]
+    told = replay(records)
+    assert (told["calls"], told["conversations"]) == (len(records), 1)
+    assert told["unpruned"]["cachedTokens"] == 0
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [{"status": 429}, {"errorCode": "Throttling"}, {"response": {"error": {"message": "Busy"}}}],
+)
+def test_a_failed_call_in_a_log_of_ones_own_is_not_billed(replay, failure):
+    records = [{"request": each} for each in requests_of()]
+    with_failures = [row for each in records for row in (each | failure, each)]
+    assert replay(with_failures)["unpruned"] == replay(records)["unpruned"]
+
+
+def test_a_folder_of_requests_and_of_conversations_has_the_calls_of_both(command, log):
+    finished = [{"model": GPT} | shapes.chat(RUN[start:]) for start in range(1, 6)]
+    files = [log(requests_of(), "both/a.jsonl"), log(finished, "both/b.jsonl")]
+    each, other, both = (
+        command(path, "--max-input-tokens", "900k")["calls"] for path in (*files, files[0].parent)
+    )
+    assert both == each + other > len(RUN) + len(finished)

@@ -62,12 +62,14 @@ def trace(script: Script, plays: Mapping[int | None, Sequence[Step]]) -> bytes:
 def write(
     path: Path, summary: Mapping[str, Any], traces: Sequence[bytes], find: str | None
 ) -> None:
-    """Write the page. It holds the logs' content, so a new file is for its owner alone."""
+    """Write the page. It holds the logs' content, so the file is for its owner alone."""
     assets = files(__package__) / "assets"
     html, style, script = ((assets / f"page.{e}").read_text("utf-8") for e in ("html", "css", "js"))
     runs = [Raw(each) for each in sorted(traces, key=len, reverse=True)]
     data = encode({"summary": summary, "runs": runs, "find": find or ""})
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     before, after = html.format(style=style, script=script, digest=digest, data="\0").split("\0")
+    if path.is_file():
+        path.chmod(0o600)
     with open(path, "wb", opener=owner_only) as out:
         out.writelines([before.encode(), data.replace(b"<", b"\\u003c"), after.encode()])

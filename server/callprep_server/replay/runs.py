@@ -7,10 +7,11 @@ distinct message is stored once, in a temporary database that has no name and go
 import pickle
 import sqlite3
 from array import array
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 from callprep_server.errors import Refusal
@@ -23,6 +24,7 @@ from callprep_server.service.history import common_length
 
 _REMEMBERED_MESSAGES = 50_000
 _LONGEST_FIRST_CALL = 4  # Prefixes. With more, a call has an answer in it that tells its run.
+_TELLING_RECORDS = 4
 _TABLES = """
 CREATE TABLE texts (id INTEGER UNIQUE, text BLOB);
 CREATE TABLE calls (number INTEGER PRIMARY KEY, id INTEGER UNIQUE, time, length, call BLOB);
@@ -78,6 +80,7 @@ class _Stored(NamedTuple):
     opening: int
     texts: Sequence[int]
     identities: Sequence[int]
+    systems: int  # How many system messages it starts with.
     number: int = 0
 
 
@@ -91,6 +94,7 @@ class Runs:
         self._db = sqlite3.connect("")
         self._db.executescript(_TABLES)
         self._identities: dict[int, int] = {}  # Of recent messages, by their ids.
+        self._systems: set[int] = set()  # The ids of those that are system messages.
 
     def close(self) -> None:
         """Delete what is stored."""
@@ -111,6 +115,7 @@ class Runs:
     def _store(self, call: LoggedCall) -> None:
         if len(self._identities) > max(_REMEMBERED_MESSAGES, 4 * len(call.messages)):
             self._identities.clear()
+            self._systems.clear()
         opening = {key: value for key, value in call.fields.items() if fold(key) in OPENING_KEYS}
         texts = [calls.encode(call.fields), calls.encode(opening), *call.messages]
         ids = array("q", map(hash, texts))
@@ -118,6 +123,7 @@ class Runs:
             if id not in self._identities:
                 jsontext.check_depth(text, 0)
                 self._identities[id] = hash(content_of(text).identity)
+                self._systems.update([id] if _is_system(text) else ())
                 self._db.execute("INSERT OR IGNORE INTO texts VALUES (?, ?)", (id, text))
         stored = _Stored(
             call._replace(fields={}, messages=[]),
@@ -127,6 +133,7 @@ class Runs:
             opening=self._identities[ids[1]],
             texts=ids[2:],
             identities=array("q", map(self._identities.__getitem__, ids[2:])),
+            systems=len([*takewhile(self._systems.__contains__, ids[2:])]),
         )
         once = hash((call.id, call.time, ids.tobytes())) if call.id else None
         # At one time, or with none, a shorter call comes first. A session has its own order.
@@ -139,21 +146,34 @@ class Runs:
         """Put each call behind the one that it goes on from.
 
         Plain bodies may be finished conversations. Unless `are_requests` says, they are taken for
-        requests if a quarter of the longer ones go on from another.
+        requests if a quarter of the longer ones go on from another: in their file or, if that has
+        only a few, in all files.
         """
         threader, plain = _Threader(self._db), _Threader(self._db)
-        finished, longer = [], 0
+        finished: dict[int, tuple[str, Thread]] = {}  # With their files, by their numbers.
+        longer, grown = Counter[str](), Counter[str]()
         for (number,) in self._db.execute("SELECT number FROM calls ORDER BY time, length, number"):
             stored = self._stored(number)
             if stored.call.source == bodies.NAME:
+                file, before = stored.call.place.rpartition(":")[0], plain.grown
                 plain.add(stored)
-                finished.append(Thread([number], stored.size, is_finished=True))
-                longer += len(stored.texts) > 2
+                finished[number] = file, Thread([number], stored.size, is_finished=True)
+                longer[file] += len(stored.texts) > 2
+                grown[file] += plain.grown - before
             else:
                 threader.add(stored)
-        if are_requests is None:
-            are_requests = plain.grown > 0 and 4 * plain.grown >= longer
-        return threader.threads + (plain.threads if are_requests else finished)
+        overall = plain.grown > 0 and 4 * plain.grown >= longer.total()
+
+        def has_requests(file: str) -> bool:
+            if are_requests is not None:
+                return are_requests
+            return overall if longer[file] < _TELLING_RECORDS else 4 * grown[file] >= longer[file]
+
+        for thread in plain.threads:
+            records = [finished[number] for number in thread.numbers]
+            is_of_requests = has_requests(records[-1][0])
+            threader.threads += [thread] if is_of_requests else [each for _, each in records]
+        return threader.threads
 
     def load(self, thread: Thread) -> Run:
         """The calls of one run."""
@@ -193,12 +213,14 @@ class _Threader:
     def add(self, stored: _Stored) -> None:
         """Put a call in its thread."""
         call = stored.call
-        digests = [*accumulate(stored.identities, _chained, initial=stored.head)]
+        # A system message may change at each call of a run, as when it has the time.
+        said = [*[0] * stored.systems, *stored.identities[stored.systems :]]
+        digests = [*accumulate(said, _chained, initial=stored.head)]
         thread = (
             self._sessions.get(call.session) if call.session else self._earlier(digests, stored)
         )
         if thread is None:
-            thread = self._start(digests, stored)
+            thread = self._start(stored)
         thread.numbers.append(stored.number)
         thread.size, thread.time = max(thread.size, stored.size), call.time or 0
         if call.session:
@@ -226,10 +248,11 @@ class _Threader:
                 return thread
         return None
 
-    def _start(self, digests: list[int], stored: _Stored) -> Thread:
+    def _start(self, stored: _Stored) -> Thread:
         """A new thread, which knows how much of its first call another had put in the cache."""
         thread = Thread()
-        digests = [hash((digest, stored.opening, id(self))) for digest in digests]
+        prefixes = accumulate(stored.identities, _chained, initial=stored.head)
+        digests = [hash((digest, stored.opening, id(self))) for digest in prefixes]
         for length, digest in enumerate(digests):
             row = self._db.execute("SELECT thread FROM prefixes WHERE digest = ?", (digest,))
             if (found := row.fetchone()) is None:
@@ -239,6 +262,11 @@ class _Threader:
         self._db.executemany("INSERT OR REPLACE INTO prefixes VALUES (?, ?)", rows)
         self.threads.append(thread)
         return thread
+
+
+def _is_system(text: bytes) -> bool:
+    may_be = b'"system"' in text or b'"developer"' in text
+    return may_be and jsontext.dig(jsontext.value(text), "role") in ("system", "developer")
 
 
 def _chained(digest: int, identity: int) -> int:

@@ -99,7 +99,7 @@ def _config(budget: int, model: str, options: pb.PruneOptions) -> str:
     values = {k: v["names"] if isinstance(v, dict) else v for k, v in given.items() if k != "model"}
     prune = f"prune: {{{', '.join(f'{key}: {json.dumps(values[key])}' for key in values)}}}"
     if not model:
-        return prune
+        return f"{prune}  # Keep any keys that the alias has there."
     lines = ["providers:", "  team:", "    languageModels:", "      agent:"]
     return "\n".join([*lines, f"        model: {json.dumps(model)}", f"        {prune}"])
 

@@ -40,6 +40,7 @@ def read(names: Sequence[str], progress: Callable[[float], None]) -> Iterator[Lo
     """The calls in these files and folders. A broken file is an error, or a note in a folder."""
     files = [(file, file != name) for name in names for file in _files(name)]
     for number, (name, is_in_folder) in enumerate(files):
+        found = None
         try:
             with ExitStack() as stack:
                 raw = sys.stdin.buffer if name == "-" else stack.enter_context(open(name, "rb"))
@@ -53,7 +54,7 @@ def read(names: Sequence[str], progress: Callable[[float], None]) -> Iterator[Lo
                 error = Refusal("MALFORMED", f"{name} is not a whole gzip file")
             if not is_in_folder:
                 raise error from None
-            yield Skipped(str(error))
+            yield Skipped(f"{error}; only what came before that counts" if found else str(error))
 
 
 def _files(name: str) -> list[str]:

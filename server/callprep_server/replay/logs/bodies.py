@@ -19,8 +19,8 @@ _UNKNOWN = (
 )
 
 
-def read(record: Any) -> LoggedCall:
-    """The request in a record, with the model, time and usage that stand in or around it."""
+def read(record: Any) -> LoggedCall | None:
+    """The request in a record, with the model, time and usage around it, unless it failed."""
     model, time, billed = "", None, None
     while isinstance(record, dict):
         row = calls.folded(record)
@@ -30,10 +30,23 @@ def read(record: Any) -> LoggedCall:
         billed = billed or calls.usage_in(record) or calls.usage_in(row.get("response"))
         if any(isinstance(record.get(key), list) for key in HISTORY_KEYS) or _is_one_text(record):
             break
+        if _has_failed(row):
+            return None
         record = calls.decoded(calls.first(row, *_WRAPPER_KEYS))
     if not isinstance(record, dict | list):
         raise Unreadable(_UNKNOWN)
-    return calls.request(record, model=model, time=time, billed=billed)
+    return (
+        None if "embed" in model else calls.request(record, model=model, time=time, billed=billed)
+    )
+
+
+def _has_failed(row: calls.Row) -> bool:
+    """Whether a record around a request, or its response, has an error or such a status."""
+    if calls.first(row, "error", "errorcode"):
+        return True
+    response = calls.folded(row.get("response"))
+    status = calls.count(calls.first(row, "status", "statuscode"))
+    return status >= 400 or (bool(response) and _has_failed(response))
 
 
 def _is_one_text(record: calls.Row) -> bool:
