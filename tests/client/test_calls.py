@@ -98,7 +98,7 @@ def test_protos_come_back_as_protos_that_equal_the_pruned_dicts(either):
     assert result.messages == [
         to_proto(message) for message in either.prune_messages(history(12), **options).messages
     ]
-    assert result.messages[-1] is protos[-1]
+    assert result.messages[0] is protos[0]
     assert protos == before
 
 

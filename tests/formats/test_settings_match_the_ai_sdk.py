@@ -215,8 +215,17 @@ def _agreed(case, theirs, ours):
             if not (kept := [each for each in theirs.pop("include", ()) if "logprobs" not in each]):
                 return theirs
             theirs["include"] = kept
+    if format == "openai-chat":  # The API rejects these.
+        if case["model"] in ("o3", "o4-mini", "gpt-5", "gpt-5-mini"):
+            theirs.pop("stop", None)
+        if case["model"].startswith("gpt-4") and "reasoning_effort" not in ours:
+            theirs.pop("reasoning_effort", None)
     if "max_completion_tokens" in theirs:
         theirs.pop("max_tokens", None)  # The API takes only one of them.
+    if case["model"] == "gemini-2.0-flash" and case["settings"].get("reasoning"):
+        thinking = ours.get("generationConfig", {}).get("thinkingConfig")  # It does not think.
+        theirs["generationConfig"].pop("thinkingConfig", None)
+        theirs["generationConfig"] |= {"thinkingConfig": thinking} if thinking else {}
     if format == "gemini" and not theirs["generationConfig"]:
         del theirs["generationConfig"]
     if format == "bedrock-converse":

@@ -178,6 +178,7 @@ def test_an_option_that_cannot_go_into_a_header_is_left_out(betas):
         ({"max_tokens": 8000}, 4000, ["thinking"]),
         ({"max_tokens": 1000}, None, ["thinking"]),
         ({"temperature": 0}, None, ["thinking"]),
+        ({"top_p": 0.5}, None, ["thinking"]),
         ({"tool_choice": {"type": "any"}}, None, ["thinking"]),
     ],
 )
@@ -186,6 +187,38 @@ def test_thinking_never_makes_the_bodys_own_values_invalid(own, thinking, left_o
     prepared = prepare(service, "anthropic", body_of("anthropic", **own))
     assert prepared.body.get("thinking", {}).get("budget_tokens") == thinking
     assert prepared.left_out == left_out
+
+
+@pytest.mark.parametrize(
+    ("format", "model", "settings", "own"),
+    [
+        ("openai-chat", "openai:gpt-4o", {"reasoning": "medium"}, {}),
+        ("openai-chat", "openai:gpt-5.1", {"reasoning": "medium"}, {"temperature": 0}),
+        ("openai-responses", "openai:gpt-5.1", {"reasoning": "medium"}, {"top_p": 0.5}),
+        ("openai-chat", "openai:o3", {"stopSequences": ["x"]}, {}),
+        ("openai-chat", "xai:grok-4", {"reasoning": "low", "stopSequences": ["x"]}, {}),
+        ("anthropic", "anthropic:claude-3-haiku-20240307", {"reasoning": "medium"}, {}),
+        ("gemini", "google:gemini-2.0-flash", {"reasoning": "medium"}, {}),
+    ],
+)
+def test_a_setting_that_the_model_would_reject_is_left_out(format, model, settings, own):
+    def sent(**more):
+        return prepare(service_of(agent={"model": model, **more}), format, body_of(format, **own))
+
+    assert sent(settings=settings).body == sent().body
+    assert sent(settings=settings).left_out == sorted(settings)
+
+
+@pytest.mark.parametrize(
+    ("format", "model", "reasoning"),
+    [
+        ("openai-responses", "openai:gpt-5.1-codex", "none"),
+        ("gemini", "google:gemini-3-pro-preview", "medium"),
+    ],
+)
+def test_an_effort_that_the_model_lacks_becomes_the_nearest(format, model, reasoning):
+    service = service_of(agent={"model": model, "settings": {"reasoning": reasoning}})
+    assert '"low"' in prepare(service, format, body_of(format)).response.json
 
 
 @every_format

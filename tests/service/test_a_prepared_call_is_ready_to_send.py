@@ -4,6 +4,7 @@ import jsonpatch
 import pytest
 
 from callprep.v1 import pruning_pb2 as pb
+from callprep_server.errors import Refusal
 from tests.service.preparing import MODELS, body_of, prepare, service_of
 
 LONG = [f"turn {at} " + "word " * 200 for at in range(41)]
@@ -112,3 +113,20 @@ def test_a_share_that_is_out_of_reach_cuts_all_that_may_be_cut():
     prepared = prepare(claude("opus-4-5"), "anthropic", body, call={"provider_error": error})
     assert prepared.response.tightened
     assert prepared.response.report.tokens_after < 1000
+
+
+@pytest.mark.parametrize(
+    "error", [b"context_length_exceeded", b"max_tokens must be at least 1, got -6004."]
+)
+def test_an_error_without_figures_cuts_to_the_known_window(error):
+    service = service_of({"models": {"smol": {"facts": {"maxInputTokens": 2000}}}})
+    body = body_of("openai-chat", *LONG, model="smol")
+    prepared = prepare(service, "openai-chat", body, call={"provider_error": error})
+    assert prepared.response.report.budget == pytest.approx(1800, abs=1)
+
+
+def test_an_output_limit_that_takes_the_whole_window_is_refused():
+    body = body_of("openai-chat", model="gpt-4", max_tokens=8192)
+    with pytest.raises(Refusal) as refused:
+        prepare(claude("opus-4-5"), "openai-chat", body, fit_window=True)
+    assert refused.value.reason == "BUDGET_TOO_SMALL"

@@ -17,6 +17,7 @@ NAME = re.compile(r"gemini")
 # The first row that matches counts. A model with no levels thinks within a budget.
 _LEVELS = (
     (r"gemini-([12]\b|pro$|3-pro-image)", ""),
+    (r"gemini-3-pro", "low high"),
     (r"gemini-4-(hydrogen|neon)", "low medium high xhigh"),
     (r"gemini-([\d.]+-pro|3\.[7-9]-flash(?!-lite)|[4-9]|flash-latest)", "low medium high"),
     (r"gemini-3\.1-flash-image", "minimal high"),
@@ -30,6 +31,7 @@ class Gemini(NamedTuple):
 
     levels: list[str]  # Of thinking.
     budgets: tuple[int, int]  # The least and the most tokens of thinking, where it has no levels.
+    thinks: bool
     takes_penalties: bool  # At Google's own API. Vertex always takes them.
     takes_schema_with_tools: bool
 
@@ -41,6 +43,7 @@ class Gemini(NamedTuple):
         return cls(
             levels.split(),
             (128, 32_768) if "2.5-pro" in model_id else budgets,
+            thinks=not re.search(r"gemini-(1\b|2[-.]0(?!.*thinking)|pro$)", model_id),
             takes_penalties=not re.search(r"gemini-(2\.5|[3-9]|nano)", model_id),
             takes_schema_with_tools=not re.search(r"gemini-[12]\b", model_id),
         )

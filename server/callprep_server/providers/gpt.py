@@ -55,8 +55,9 @@ _EFFORTS = (
     (r"gpt-5-pro", "high"),
     (r"gpt-5\.\d-pro", "medium high xhigh"),
     (r"gpt-5(-|$)", "minimal low medium high"),
-    (r"gpt-5\.1(?!-codex-max)", "none low medium high"),
-    (r"gpt-5\.2-codex", "low medium high xhigh"),
+    (r"gpt-5\.(1-codex-max|2-codex)", "low medium high xhigh"),
+    (r"gpt-5\.1-codex", "low medium high"),
+    (r"gpt-5\.1", "none low medium high"),
     (r"gpt-5\.[1-5]", "none low medium high xhigh"),
     (r"gpt-(5\.6|6-sol|6-luna|6\.1-terra)", "none low medium high xhigh max"),
     (r"gpt-([5-9]|\d\d+(?<!35))(\.|-|$)", "low medium high xhigh max"),
@@ -69,6 +70,8 @@ class Gpt(NamedTuple):
     reasons: bool
     efforts: list[str]  # Empty: not known.
     chat_tools_need_no_reasoning: bool
+    rejects_effort: bool  # Unlike another maker's model, of which that is not known.
+    takes_stop: bool
     takes_cache_retention: bool
     takes_cache_breakpoints: bool
     is_open: bool  # Its weights are, so OpenAI does not serve it.
@@ -83,6 +86,8 @@ class Gpt(NamedTuple):
             bool(efforts),
             efforts,
             chat_tools_need_no_reasoning=bool(re.match(r"gpt-(5\.[4-9](?!-pro)|6)", name)),
+            rejects_effort=bool(re.match(r"(chat)?gpt-[34]", name)),
+            takes_stop=not re.match(r"o3(?!-mini)|o4|gpt-5(?!\.|-chat)", name),
             takes_cache_retention=not re.match(r"gpt-[6-9]", name),
             takes_cache_breakpoints=bool(re.match(r"gpt-(5\.[6-9]|[6-9])", name)),
             is_open="gpt-oss" in model_id,

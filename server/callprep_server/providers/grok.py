@@ -11,6 +11,14 @@ from callprep_server.tokens.costs import UNKNOWN_MODEL
 NAME = re.compile(r"grok")
 
 
+def rejected_settings(model_id: str) -> list[str]:
+    """The portable settings that a model rejects. Another maker's has none."""
+    reasons = re.search(r"grok-?(4|3-mini|code)(?!.*non-reasoning)", model_id)
+    has_no_effort = re.search(r"grok-?(4(?:$|-[a-z]|-0709|[-.]1\b|[-.]20)|code)", model_id)
+    rejected = ["stopSequences", "presencePenalty", "frequencyPenalty"] if reasons else []
+    return [*rejected, "reasoning"] if has_no_effort else rejected
+
+
 def _rules(route: Route) -> Rules:
     return {
         "needs_object_arguments": True,

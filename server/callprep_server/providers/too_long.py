@@ -60,7 +60,11 @@ WITHOUT_FIGURES = (
     r"input token count.{0,40} exceeds|input tokens exceed|payload size exceeds",
     r"prompt exceeds max|reduce the length of the (?:messages|input|prompt)",
     r"exceeded model token limit",
+    r"max_tokens must be at least 1, got -\d\d",  # vLLM, of the room that the input has left.
 )
+
+# llama.cpp says this too when other requests have filled its cache, so it teaches no budget.
+MAY_PASS = (r"context size has been exceeded",)
 
 # No shorter history would cure these, whatever else they say.
 OTHER_FAULTS = (

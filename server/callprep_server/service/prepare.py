@@ -194,8 +194,9 @@ def _tighten(sent: Prepared, overflow: Overflow, with_edits: bool) -> Prepared:
 
     counted = sent if sent.report.HasField("tokens_after") else with_options(explain=True)
     tokens = counted.report.tokens_after
+    share = overflow.share(tokens, counted.report.window)
     try:
-        tighter = with_options(max_input_tokens=max(int(tokens * overflow.share(tokens)), 1))
+        tighter = with_options(max_input_tokens=max(int(tokens * share), 1))
     except Refusal as refusal:
         tighter = counted
         if (needed := int(refusal.metadata.get("tokensNeeded", tokens))) < tokens:

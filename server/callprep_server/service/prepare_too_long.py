@@ -24,14 +24,15 @@ class Overflow:
     room: int = 0  # For the input.
     sent: int = 0
     at_least: int = 0  # Were sent.
+    may_pass: bool = False  # The same request may be taken later.
 
-    def share(self, tokens: int) -> float:
-        """What share to send now. Our own count of `tokens` stands in for one that is not told."""
-        if not self.room:
+    def share(self, tokens: int, window: int = 0) -> float:
+        """What share to send now. Our own count and window stand in for what is not told."""
+        if not (room := self.room or window):
             return _SHARE_WITHOUT_FIGURES
-        if self.sent >= self.room:
-            return _MARGIN * self.room / self.sent
-        return min(_SHARE_WITHOUT_FIGURES, _MARGIN * self.room / max(tokens, self.at_least, 1))
+        if self.sent >= room:
+            return _MARGIN * room / self.sent
+        return min(_SHARE_WITHOUT_FIGURES, _MARGIN * room / max(tokens, self.at_least, 1))
 
 
 def overflow_in(status: int, error: bytes) -> Overflow | None:
@@ -41,7 +42,7 @@ def overflow_in(status: int, error: bytes) -> Overflow | None:
         return None
     if not (found := _first(too_long.WITH_FIGURES, text)):
         is_too_long = status == _PAYLOAD_TOO_LARGE or _first(too_long.WITHOUT_FIGURES, text)
-        return Overflow() if is_too_long else None
+        return Overflow(may_pass=bool(_first(too_long.MAY_PASS, text))) if is_too_long else None
     figures = {name: int(value) for name, value in found.groupdict().items()}
     output = figures.get("output", 0)
     if (room := figures["limit"] - output) <= 0:

@@ -94,6 +94,8 @@ def _spell(draft: Draft) -> None:
 def _thinking(draft: Draft, model: Claude) -> tuple[Json, Any]:
     thinking = snake_keys(draft.options.pop("thinking", {}))
     effort = draft.options.pop("effort", None)
+    if model.version > (0, 0) and not model.thinks:
+        draft.leave_out("is not taken by a model that does not think", "reasoning")
     reasoning = draft.settings.pop("reasoning", None)
     if reasoning and effort is None:
         portable, effort = claude.from_reasoning(model, reasoning)
@@ -106,7 +108,7 @@ def _thinking(draft: Draft, model: Claude) -> tuple[Json, Any]:
     thinking, effort = claude.accepted(draft, model, thinking, effort)
     if "thinking" in draft.body or (wants_none and thinking["type"] == "adaptive"):
         return {}, effort
-    samples = draft.said("/temperature") not in (None, 1) or draft.said("/top_k") is not None
+    samples = claude.rules_out_thinking(*map(draft.said, ("/temperature", "/top_p", "/top_k")))
     forces = thinking.get("type") == "enabled" and draft.said("/tool_choice/type") in (
         "any",
         "tool",

@@ -71,7 +71,8 @@ def _for_claude(draft: Draft, model: Claude, config: Json) -> Any:
     if not model.thinks or "type" not in thinking:
         thinking = {}
     thinking, effort = claude.accepted(draft, model, thinking, effort)
-    samples = draft.said(_SAMPLING["temperature"]) not in (None, 1)
+    places = (_SAMPLING["temperature"], _SAMPLING["topP"], f"{_MORE}/top_k")
+    samples = claude.rules_out_thinking(*map(draft.said, places))
     thinking = claude.beside_body(draft, thinking, draft.said(_LIMIT), samples)
     in_force = draft.said(f"{_MORE}/thinking") or thinking
     claude.limit_sampling(draft, model, in_force)

@@ -9,6 +9,7 @@ from callprep_server.providers.claude import Claude
 
 SAMPLING = ("temperature", "topP", "topK")
 _LEAST_BUDGET = 1024
+_LEAST_TOP_P = 0.95  # While the model thinks.
 _LEGACY_OUTPUT_TOKENS = 4096
 
 
@@ -54,6 +55,12 @@ def beside_body(draft: Draft, thinking: Json, limit: Any, conflicts: bool) -> Js
         return {}
     draft.left_out["thinking"] = "has a budget past the request's output limit, so it gets less"
     return {**thinking, "budget_tokens": max(limit // 2, _LEAST_BUDGET)}
+
+
+def rules_out_thinking(temperature: Any, top_p: Any, top_k: Any = None) -> bool:
+    """Whether a body's own sampling is rejected beside thinking."""
+    is_narrow = isinstance(top_p, int | float) and top_p < _LEAST_TOP_P
+    return temperature not in (None, 1) or top_k is not None or is_narrow
 
 
 def is_on(thinking: Any) -> bool:

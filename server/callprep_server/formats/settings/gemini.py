@@ -79,9 +79,11 @@ def _spell(draft: Draft) -> None:
 def _thinking(draft: Draft) -> None:
     config = dict(draft.options.pop("thinkingConfig", {}))
     amounts = ("thinkingLevel", "thinkingBudget")
+    model = Gemini.of(draft.model)
+    if not model.thinks:
+        draft.leave_out("is not taken by a model that does not think", "reasoning")
     reasoning = draft.settings.pop("reasoning", None)
     if reasoning and not any(config.get(each) is not None for each in amounts):
-        model = Gemini.of(draft.model)
         if model.levels:
             config["thinkingLevel"] = nearest_effort(reasoning, model.levels)
         else:

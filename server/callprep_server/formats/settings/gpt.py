@@ -26,6 +26,9 @@ def traits(draft: Draft) -> Gpt:
 
 def effort(draft: Draft, offered: list[str]) -> Any:
     """The provider's own option, or else the nearest to `reasoning` that the model takes."""
+    samples = any(draft.said(each) not in (None, 1) for each in ("/temperature", "/top_p"))
+    if samples and "none" in offered and draft.settings.get("reasoning") != "none":
+        draft.leave_out("cannot be combined with the request's sampling", "reasoning")
     asked = draft.settings.pop("reasoning", None)
     nearest = asked and nearest_effort(asked, offered or ("none", *EFFORTS))
     return draft.options.pop("reasoningEffort", nearest)

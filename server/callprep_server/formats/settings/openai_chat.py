@@ -5,6 +5,7 @@ from typing import Any
 from callprep_server.formats.settings import gpt
 from callprep_server.formats.settings.defaults import pointer_to
 from callprep_server.formats.settings.draft import Api, Draft, Json, same_name, snake
+from callprep_server.providers import grok
 from callprep_server.providers.gpt import Gpt
 
 _SETTINGS = {"stopSequences": "/stop", "seed": "/seed"}
@@ -14,6 +15,10 @@ _OPTIONS = {"textVerbosity": "/verbosity", **same_name("prediction", "logitBias"
 
 def _spell(draft: Draft) -> None:
     model = gpt.traits(draft)
+    rejected = grok.rejected_settings(draft.model)
+    rejected += [] if model.takes_stop else ["stopSequences"]
+    rejected += ["reasoning"] if model.rejects_effort and not model.reasons else []
+    draft.leave_out("is not taken by this model", *rejected)
     tools = draft.tools(_tool)
     effort = _effort(draft, model, bool(draft.body.get("tools", tools)))
     if model.reasons:

@@ -52,7 +52,7 @@ def cut_point(stage: Stage, at: int) -> CutPoint:
 
 def target_above(floor: int, budget: Budget) -> int:
     """The low-water mark, raised if the `floor` of what must stay leaves little under it."""
-    kept = (budget.tokens - floor) * budget.low_water // budget.tokens
+    kept = (budget.tokens - floor) * budget.low_water // max(budget.tokens, 1)
     if floor > budget.low_water:
         return min(floor + kept, budget.tokens)
     return max(budget.low_water, floor + int(kept * _LEAST_KEPT))
