@@ -24,6 +24,7 @@ type call struct {
 	history []byte // The body from the key of its history on, if this is a model call.
 	route   *route
 	door    door
+	caller  string // The application's key.
 
 	question *pb.AdaptCallRequest
 	earlier  *prepared // The conversation's last request that a provider accepted, or nil.
@@ -35,9 +36,12 @@ type call struct {
 func (a *Adapter) newCall(request *http.Request, route *route, body []byte) *call {
 	origin, path := request.URL.Scheme+"://"+request.URL.Host, request.URL.EscapedPath()
 	c := &call{Adapter: a, request: request, body: body, route: route, latest: &prepared{}}
+	for _, name := range rules.KeyHeaders {
+		c.caller += request.Header.Get(name)
+	}
 	c.question = &pb.AdaptCallRequest{
 		Url: origin + path, Headers: map[string]string{}, Options: proto.CloneOf(a.wire), Shadow: a.options.Shadow,
-		Providers: slices.Sorted(maps.Keys(a.options.Providers)), Failing: a.memory.failing(),
+		Providers: slices.Sorted(maps.Keys(a.options.Providers)), Failing: a.memory.failing(c.caller),
 		Presigned: strings.HasPrefix(request.Header.Get("Authorization"), "AWS4-"),
 	}
 	if key, ok := request.Context().Value(routingKey{}).(string); ok {
@@ -151,7 +155,7 @@ func (c *call) accepted() {
 
 func (c *call) noteHealth(failed bool) {
 	if len(c.routing.Destinations) > 1 {
-		c.memory.noteHealth(c.attempt.Destination, failed)
+		c.memory.noteHealth(callerAt{c.caller, c.attempt.Destination}, failed)
 	}
 }
 

@@ -48,6 +48,9 @@ type knownName struct {
 	routings map[door]*pb.Routing
 }
 
+// A callerAt is an application's key at a destination. Failures are counted for each, since quotas are.
+type callerAt struct{ caller, destination string }
+
 type failures struct {
 	inARow int
 	last   time.Time
@@ -59,11 +62,11 @@ type memory struct {
 	conversationAges     ages[*prepared]
 	names                map[string]knownName
 	plainAges, aliasAges ages[string]
-	failures             map[string]failures // By destination.
+	failures             map[callerAt]failures
 }
 
 func newMemory() *memory {
-	return &memory{names: map[string]knownName{}, failures: map[string]failures{}}
+	return &memory{names: map[string]knownName{}, failures: map[callerAt]failures{}}
 }
 
 // conversation gives the request that a history goes on from, or nil.
@@ -139,23 +142,25 @@ func (m *memory) noteName(from door, routing *pb.Routing) {
 	}
 }
 
-func (m *memory) noteHealth(destination string, failed bool) {
+func (m *memory) noteHealth(at callerAt, failed bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if failed {
-		m.failures[destination] = failures{m.failures[destination].inARow + 1, time.Now()}
+		m.failures[at] = failures{m.failures[at].inARow + 1, time.Now()}
 	} else {
-		delete(m.failures, destination)
+		delete(m.failures, at)
 	}
 }
 
 // failing gives the destinations to try last.
-func (m *memory) failing() (destinations []string) {
+func (m *memory) failing(caller string) (destinations []string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for destination, each := range m.failures {
-		if each.inARow >= rules.FailuresInARow && time.Since(each.last).Seconds() < rules.FailingSeconds {
-			destinations = append(destinations, destination)
+	for at, each := range m.failures {
+		if age := time.Since(each.last).Seconds(); age > rules.FailureMemorySeconds {
+			delete(m.failures, at)
+		} else if at.caller == caller && each.inARow >= rules.FailuresInARow && age < rules.FailingSeconds {
+			destinations = append(destinations, at.destination)
 		}
 	}
 	return destinations

@@ -49,7 +49,10 @@ func (c *call) remembered(root *node, outage error) (*pb.Routing, error) {
 	if len(inURL) > 0 {
 		own, _ = url.PathUnescape(path[inURL[0]:inURL[1]]) // An escaped path is always valid.
 	}
-	name := cmp.Or(c.options.Model, own)
+	name := own
+	if c.route.Kind == "" || c.route.Kind == "language" { // The option names a language model.
+		name = cmp.Or(c.options.Model, own)
+	}
 	routing, isAlias, isKnown := c.memory.name(c.door, name)
 	if c.goesOnWith(name) && (routing == nil || routing.ConfigRevision == c.earlier.answer.Routing.ConfigRevision) {
 		return c.earlier.answer.Routing, nil

@@ -17,14 +17,14 @@ var rules struct {
 		History string
 		Recall  recallRule
 	}
-	VersionHeader, BetaHeader                              string
-	PortableHeaders, PortableQuery, CacheMarkers           []string
-	StreamedPath, FailoverStatus, HostState, HostReasoning *regexp.Regexp
-	EventEnd, ErrorEvent, OpeningEvent                     *regexp.Regexp
-	FailuresInARow, MaxCacheMarkers                        int
-	FailingSeconds                                         float64
-	MaxOpeningBytes, MaxErrorBytes                         int64
-	ConversationBytes, NameBytes                           int
+	VersionHeader, BetaHeader                                string
+	PortableHeaders, PortableQuery, CacheMarkers, KeyHeaders []string
+	StreamedPath, FailoverStatus, HostState, HostReasoning   *regexp.Regexp
+	EventEnd, ErrorEvent, OpeningEvent                       *regexp.Regexp
+	FailuresInARow, MaxCacheMarkers                          int
+	FailingSeconds, FailureMemorySeconds                     float64
+	MaxOpeningBytes, MaxErrorBytes                           int64
+	ConversationBytes, NameBytes                             int
 }
 
 // A route is a kind of request that names a model. A model call has no Kind.

@@ -129,6 +129,7 @@ cases:
       - {op: post, path: /v1/embeddings, body: &nomic {model: "nomic:latest", input: Hi}, sent: [{body: *nomic}]}
       - {op: post, path: /v1/embeddings, body: {model: "team:serch", input: Hi}, expect: {status: 400}}
       - {op: post, path: /v1/images/generations, body: {model: "team:draw", prompt: Hi}, sent: [{body: {model: gpt-image-1, prompt: Hi}}]}
+      - {op: post, path: /v1/completions, body: {model: "team:private", prompt: Hi}, expect: {status: 400}}
       - {op: post, path: /v1/audio/speech, body: {model: "team:say", input: Hi}, sent: [{body: {model: tts-1, input: Hi}}]}
       - &counted {op: post, path: /v1/responses/compact, body: {model: "team:gpt", input: [*hi, *old, *hi]}, sent: [{body: {model: gpt-4o, input: [*hi, *old, *hi]}}]}
       - {<<: *counted, path: /v1/responses/input_tokens}
@@ -307,6 +308,23 @@ cases:
       - {<<: *run, cues: [too long, too long], expect: {status: 400}, sent: [{}, {}]}
       - {<<: *run, sent: [{history: !join [[*hi], !steps [0, 30]]}]}
 
+  - name: too-long/reload
+    why: A learnt budget outlasts a change to another alias.
+    steps:
+      - *config
+      - *adapter
+      - {<<: *run, cues: [too long], sent: [{}, {}]}
+      - {harness: reload, config: {providers: {<<: *providers, other: {languageModels: {new: "openai:gpt-5"}}}}}
+      - {<<: *run, body: {model: "team:plain", messages: !join [[*hi], !steps [0, 31]]}, sent: [{shorterThan: 30000}]}
+
+  - name: too-long/may-pass
+    why: A server whose cache others have filled gets a shorter request once, and no budget is learnt.
+    steps:
+      - *config
+      - *adapter
+      - {<<: *run, cues: [{status: 500, body: {error: {message: Context size has been exceeded.}}}], sent: [{}, {shorterThan: 30000}]}
+      - {<<: *run, sent: [{history: !join [[*hi], !steps [0, 30]]}]}
+
   - name: too-long/one-conversation
     why: What one conversation has learnt does not cut another that starts alike.
     steps:
@@ -376,6 +394,17 @@ cases:
       - {<<: *spared, sent: []}
       - {<<: *spared, awayCues: [503]}
       - *plain
+
+  - name: failover/one-key
+    why: A quota is of one key, so its failures do not move the calls of another.
+    steps:
+      - *config
+      - *allowed
+      - &limited {<<: *spared, cues: [429]}
+      - *limited
+      - *limited
+      - {<<: *plain, headers: {authorization: Bearer other-key, content-type: application/json}, sent: [{key: other-key}]}
+      - {<<: *spared, sent: []}
 
   - name: failover/stream
     why: An error among a stream's opening events is failed over. One after content is the application's to see.

@@ -112,13 +112,14 @@ class Call:
         self._adapter, self._request, self._route, self._at = adapter, request, route, at
         url = urlsplit(request.url)
         self._origin = f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
+        self._caller = hash(tuple(map(dict(request.headers).get, RULES.key_headers)))
         self._question = question = pb.AdaptCallRequest(
             url=self._origin + url.path,
             options=adapter.options,
             providers=adapter.keys,
             shadow=adapter.shadow,
             presigned=dict(request.headers).get("authorization", "").startswith("AWS4-"),
-            failing=adapter.health.failing(),
+            failing=adapter.health.failing(self._caller),
         )
         for name in (RULES.version_header, RULES.beta_header):
             if values := [value for key, value in request.headers if key == name]:
@@ -155,7 +156,9 @@ class Call:
             return (yield from self._next())
         except CallprepError as refusal:
             _log.warning("a failed call is not tried again: %s", refusal)
-            return None
+        except Exception:  # Such as from a function that gives a key.
+            _log.exception("a failed call is not tried again")
+        return None
 
     def accepted(self) -> None:
         """The provider has taken the last request, so its conversation goes on from there."""
@@ -167,7 +170,7 @@ class Call:
 
     def _note_health(self, failed: bool) -> None:
         if self._routing and len(self._routing.destinations) > 1:
-            self._adapter.health.note(self._attempt.destination, failed)
+            self._adapter.health.note(self._caller, self._attempt.destination, failed)
 
     def _next(self) -> Steps[Request | None]:
         adapter = self._adapter

@@ -80,23 +80,25 @@ class Names:
 
 
 class Health:
-    """The destinations whose latest calls have failed."""
+    """The destinations whose latest calls have failed, for each caller's key."""
 
     def __init__(self) -> None:
-        self._failures: dict[str, tuple[int, float]] = {}  # How many in a row, and the last's time.
+        # How many in a row, and the last's time.
+        self._failures: dict[tuple[int, str], tuple[int, float]] = {}
         self._lock = _fork.Lock()
 
-    def note(self, destination: str, failed: bool) -> None:
+    def note(self, caller: int, destination: str, failed: bool) -> None:
         with self._lock:
-            count, _ = self._failures.pop(destination, (0, 0))
+            count, _ = self._failures.pop((caller, destination), (0, 0))
             if failed:
-                self._failures[destination] = count + 1, time.monotonic()
+                self._failures[caller, destination] = count + 1, time.monotonic()
 
-    def failing(self) -> list[str]:
-        since = time.monotonic() - RULES.failing_seconds
+    def failing(self, caller: int) -> list[str]:
+        now, found = time.monotonic(), []
         with self._lock:
-            return [
-                destination
-                for destination, (count, last) in self._failures.items()
-                if count >= RULES.failures_in_a_row and last > since
-            ]
+            for (whose, destination), (count, last) in list(self._failures.items()):
+                if now - last > RULES.failure_memory_seconds:
+                    del self._failures[whose, destination]
+                elif count >= RULES.failures_in_a_row and now - last < RULES.failing_seconds:
+                    found += [destination] if whose == caller else []
+        return found

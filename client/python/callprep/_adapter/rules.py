@@ -45,9 +45,11 @@ class Rules(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     # Any other header or parameter may hold a credential, and stays with its own provider.
     portable_headers: frozenset[str]
     portable_query: frozenset[str]
+    key_headers: list[str]  # Failures are counted for each key, since quotas are.
     failover_status: str  # As in `FailedAttempt`.
     failures_in_a_row: int  # After so many, a destination is tried last for `failing_seconds`.
     failing_seconds: float
+    failure_memory_seconds: float
     host_state: str  # In a body that refers to what one provider has stored.
     host_reasoning: str  # In a body with reasoning that only its own provider can read.
     cache_markers: frozenset[str]

@@ -36,6 +36,8 @@ export interface Given {
     "url" | "headers" | "presigned" | "sdkKind"
   >;
   options: PruneOptions;
+  /** The application's key, where the adapter can see it. */
+  caller?: string;
   /** The providers that it may go to. Absent: any. */
   providers?: string[];
   /** Absent: it is no model call, and has no history. */
@@ -117,7 +119,7 @@ export class Call {
     this.body = body;
     this.#history = api ? historyOf(body, api) : NOTHING;
     this.earlier = this.#latest = conversations.find(this.#options, this.#history);
-    this.failing = health.failing();
+    this.failing = health.failing(given.caller ?? "");
   }
 
   /** Send it until a provider accepts it, or no attempt is left. `send` throws if it cannot send. */
@@ -185,7 +187,8 @@ export class Call {
   #note({ routing, destination, unprepared }: Attempt, failure: Outcome<unknown>["failure"]): void {
     const { conversations, health } = this.adapter.shared;
     if (routing.destinations.length > 1) {
-      health.note(destination.id, Boolean(failure && failsOver(failure.status)));
+      const failed = Boolean(failure && failsOver(failure.status));
+      health.note(this.given.caller ?? "", destination.id, failed);
     }
     if (failure) {
       for (const each of this.attempts) each.error = "";

@@ -80,6 +80,7 @@ export function createFetch(
         presigned: headers.get("authorization")?.startsWith("AWS4-"),
       },
       options: adapter.options,
+      caller: RULES.keyHeaders.map((name) => headers.get(name)).join(),
       providers: [...keys.keys()],
       api: kind ? undefined : (route.api as Api),
       body: isText

@@ -122,20 +122,25 @@ export class Names {
   }
 }
 
-/** The destinations whose latest calls have failed. */
+/** The destinations whose latest calls have failed, for each caller's key, since quotas are so. */
 export class Health {
   readonly #failures = new Map<string, { count: number; last: number }>();
 
-  note(id: string, failed: boolean): void {
-    const count = (this.#failures.get(id)?.count ?? 0) + 1;
-    if (failed) this.#failures.set(id, { count, last: Date.now() });
-    else this.#failures.delete(id);
+  note(caller: string, id: string, failed: boolean): void {
+    const key = `${caller}\n${id}`;
+    const count = (this.#failures.get(key)?.count ?? 0) + 1;
+    if (failed) this.#failures.set(key, { count, last: Date.now() });
+    else this.#failures.delete(key);
   }
 
-  failing(): string[] {
-    const since = Date.now() - 1000 * RULES.failingSeconds;
-    return [...this.#failures]
-      .filter(([, { count, last }]) => count >= RULES.failuresInARow && last > since)
-      .map(([id]) => id);
+  failing(caller: string): string[] {
+    const found = [];
+    for (const [key, { count, last }] of this.#failures) {
+      const seconds = (Date.now() - last) / 1000;
+      const isFailing = count >= RULES.failuresInARow && seconds < RULES.failingSeconds;
+      if (seconds > RULES.failureMemorySeconds) this.#failures.delete(key);
+      else if (isFailing && key.startsWith(`${caller}\n`)) found.push(key.slice(caller.length + 1));
+    }
+    return found;
   }
 }

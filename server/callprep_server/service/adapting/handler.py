@@ -211,7 +211,7 @@ class _Exchange:
         memo.note_origin(destination.provider, destinations[0].provider, len(texts))
         if call.format.name == "openai-responses":
             document = memo.without_foreign_reasoning(document, destination.provider)
-        scope = f"{revision.registry.revision} {destination.url} {marks.routing_key}"
+        scope = f"{routed.bounds} {destination.url} {marks.routing_key}"
         usual = call._replace(target=routed.targets[step.destination])
         call = model_calls.with_budget(usual, memo.budget(destination.id, scope, texts))
 
@@ -232,7 +232,7 @@ class _Exchange:
                 raise
             del memo.budgets[destination.id]  # What was learnt must not fail a later call.
             prepared = model_calls.fitted(revision, usual, document, step.overflow, None)
-        if prepared.tightened:
+        if prepared.tightened and not (step.overflow and step.overflow.may_pass):
             memo.learn(destination.id, scope, texts, prepared.report.budget)
         return Made(prepared.body(document), prepared)
 

@@ -46,6 +46,7 @@ class Routed(NamedTuple):
 
     routing: Routing
     targets: list[int]  # For each destination, its place among the recipe's targets.
+    bounds: str = ""  # The configured windows and budgets. When they change, learnt ones lapse.
 
 
 def for_model_call(caller: Caller, call: Call, routing_key: str, is_new: bool = False) -> Routed:
@@ -60,7 +61,8 @@ def for_model_call(caller: Caller, call: Call, routing_key: str, is_new: bool = 
         _guard_thinking(destination, is_new)
     if found:
         routed.routing.recall_tool = found[0][0].prune.recall_tool
-    return routed
+    bounds = [(target.max_input_tokens, target.prune.max_input_tokens) for target, _ in found]
+    return routed._replace(bounds=str(bounds))
 
 
 def for_new_conversation(caller: Caller, call: Call) -> Routing:

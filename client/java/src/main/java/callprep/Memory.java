@@ -56,14 +56,21 @@ final class Memory {
     }
   }
 
-  private record Failures(long count, long lastNanos) {}
+  /** Failures are counted for each of the application's keys, since quotas are. */
+  private record CallerAt(List<String> caller, String destination) {}
+
+  private record Failures(long count, long lastNanos) {
+    long seconds() {
+      return TimeUnit.NANOSECONDS.toSeconds(System.nanoTime() - lastNanos);
+    }
+  }
 
   private final TreeMap<Slice, Step> steps = new TreeMap<>();
   // These three have the oldest first.
   private final Set<Slice> stems = new LinkedHashSet<>();
   private final Map<String, Name> plainNames = new LinkedHashMap<>();
   private final Map<String, Name> aliases = new LinkedHashMap<>();
-  private final Map<String, Failures> failures = new HashMap<>();
+  private final Map<CallerAt, Failures> failures = new HashMap<>();
   private long stepBytes;
   private long nameBytes;
 
@@ -122,21 +129,23 @@ final class Memory {
     }
   }
 
-  synchronized void noteHealth(String destination, boolean failed) {
-    Failures before = failures.remove(destination);
+  synchronized void noteHealth(List<String> caller, String destination, boolean failed) {
+    var at = new CallerAt(caller, destination);
+    Failures before = failures.remove(at);
     if (failed) {
       long count = before == null ? 1 : before.count() + 1;
-      failures.put(destination, new Failures(count, System.nanoTime()));
+      failures.put(at, new Failures(count, System.nanoTime()));
     }
   }
 
-  /** The destinations that keep failing. */
-  synchronized List<String> failing() {
-    long since = System.nanoTime() - TimeUnit.SECONDS.toNanos(Rules.FAILING_SECONDS);
+  /** The destinations that keep failing for this caller. */
+  synchronized List<String> failing(List<String> caller) {
+    failures.values().removeIf(each -> each.seconds() > Rules.FAILURE_MEMORY_SECONDS);
     return failures.entrySet().stream()
+        .filter(each -> each.getKey().caller().equals(caller))
         .filter(each -> each.getValue().count() >= Rules.FAILURES_IN_A_ROW)
-        .filter(each -> each.getValue().lastNanos() - since > 0)
-        .map(Map.Entry::getKey)
+        .filter(each -> each.getValue().seconds() < Rules.FAILING_SECONDS)
+        .map(each -> each.getKey().destination())
         .toList();
   }
 }

@@ -57,7 +57,7 @@ final class ModelCall {
             .setUrl(route.url(route.path()))
             .setPresigned(route.isPresigned())
             .setMemo(earlier == null ? ByteString.EMPTY : earlier.answer().getMemo())
-            .addAllFailing(adapter.memory.failing());
+            .addAllFailing(adapter.memory.failing(route.caller()));
     for (String name : List.of(Rules.VERSION_HEADER, Rules.BETA_HEADER)) {
       if (!route.header(name).isEmpty()) {
         question.putHeaders(name, route.header(name));
@@ -110,8 +110,10 @@ final class ModelCall {
       return next();
     } catch (CallprepException refusal) {
       Adapter.LOG.log(Level.WARNING, "a failed call is not tried again: " + refusal.getMessage());
-      return null;
+    } catch (RuntimeException error) { // Such as from a supplier of a key.
+      Adapter.LOG.log(Level.WARNING, "a failed call is not tried again", error);
     }
+    return null;
   }
 
   /** The provider has taken the last attempt, so its conversation goes on from there. */
@@ -124,7 +126,7 @@ final class ModelCall {
 
   private void noteHealth(boolean failed) {
     if (routing.getDestinationsCount() > 1) {
-      adapter.memory.noteHealth(underWay.getDestination(), failed);
+      adapter.memory.noteHealth(route.caller(), underWay.getDestination(), failed);
     }
   }
 
@@ -205,8 +207,8 @@ final class ModelCall {
 
   /** Where the call goes, given the model that it names and its conversation's routing, if any. */
   private Routing remembered(String own, Routing its, CallprepException cause) {
-    String name =
-        question.getOptions().getModel().isEmpty() ? own : question.getOptions().getModel();
+    String chosen = route.row().namesLanguageModel() ? question.getOptions().getModel() : "";
+    String name = chosen.isEmpty() ? own : chosen;
     Memory.Name known = adapter.memory.recall(name);
     Routing newest = known == null ? null : known.routings().get(door);
     // A conversation stays on its side of a split, unless the config has changed.

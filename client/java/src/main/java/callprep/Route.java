@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.net.URLDecoder;
 import java.net.URLEncoder;
+import java.util.List;
 import java.util.regex.Matcher;
 import okhttp3.HttpUrl;
 import okhttp3.Request;
@@ -38,6 +39,11 @@ record Route(Request request, Rules.Row row, Matcher match) {
 
   String header(String name) {
     return String.join(",", request.headers(name));
+  }
+
+  /** The application's key, in whichever header it is. */
+  List<String> caller() {
+    return Rules.KEY_HEADERS.stream().map(this::header).toList();
   }
 
   String path() {

@@ -9,7 +9,15 @@ import java.util.regex.Pattern;
 /** What an adapter must know while callprep is down. Python's rules.py explains each key. */
 final class Rules {
   /** A kind of request that names a model, and what holds for its API. */
-  record Row(Pattern path, boolean isModelCall, String history, Node recall) {}
+  record Row(Pattern path, String kind, String history, Node recall) {
+    boolean isModelCall() {
+      return kind.isEmpty();
+    }
+
+    boolean namesLanguageModel() {
+      return isModelCall() || kind.equals("language");
+    }
+  }
 
   private static final Node ALL = read();
 
@@ -19,9 +27,11 @@ final class Rules {
   static final String BETA_HEADER = ALL.get("betaHeader").string();
   static final List<String> PORTABLE_HEADERS = strings("portableHeaders");
   static final List<String> PORTABLE_QUERY = strings("portableQuery");
+  static final List<String> KEY_HEADERS = strings("keyHeaders");
   static final Pattern FAILOVER_STATUS = pattern("failoverStatus");
   static final long FAILURES_IN_A_ROW = number("failuresInARow");
   static final long FAILING_SECONDS = number("failingSeconds");
+  static final long FAILURE_MEMORY_SECONDS = number("failureMemorySeconds");
   static final Pattern HOST_STATE = pattern("hostState");
   static final Pattern HOST_REASONING = pattern("hostReasoning");
   static final List<String> CACHE_MARKERS = strings("cacheMarkers");
@@ -52,8 +62,8 @@ final class Rules {
   private static Row row(Node route) {
     Node api = ALL.get("apis").get(route.get("api").string());
     Pattern path = Pattern.compile(route.get("path").string());
-    boolean isModelCall = route.get("kind").string().isEmpty();
-    return new Row(path, isModelCall, api.get("history").string(), api.get("recall"));
+    String kind = route.get("kind").string();
+    return new Row(path, kind, api.get("history").string(), api.get("recall"));
   }
 
   private static Pattern pattern(String key) {
