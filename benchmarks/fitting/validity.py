@@ -10,8 +10,6 @@ from benchmarks import histories, peers, reporting
 from benchmarks.fitting import trimmers
 from benchmarks.histories import History
 from benchmarks.reporting import Verdict
-from benchmarks.speed.servers import Servers
-from callprep import Client
 from tests.support.checker.rules import problems
 from tests.support.routes import Route
 
@@ -34,11 +32,9 @@ def _faults(history: History, fitted: History | None, budget: int) -> list[str]:
     return [name for name, is_so in zip(_FAULTS, found, strict=True) if is_so]
 
 
-def _judge(
-    work: str, runs: Sequence[History], budgets: Sequence[int], sample: int, client: Client
-) -> Verdict:
+def _judge(work: str, runs: Sequence[History], budgets: Sequence[int], sample: int) -> Verdict:
     ways = {
-        "callprep": trimmers.callprep(client),
+        "callprep": trimmers.callprep(),
         "LangChain, approximate": trimmers.langchain("approximate"),
         "LangChain, tiktoken": trimmers.langchain(),
         "LiteLLM, sampled": trimmers.litellm,
@@ -92,8 +88,7 @@ def validity(args: Namespace) -> Iterator[Verdict]:
     transcripts = transcripts[:8] if args.quick else transcripts
     chain = histories.of_steps(histories.chained(), 100 if args.quick else 600)
     budgets = [2_000, 3_000, 4_000, 8_000, 16_000, 32_000]
-    with Servers() as servers, Client(servers.callprep.address) as client:
-        work = f"{len(transcripts)} transcripts"
-        yield _judge(work, transcripts, budgets, 5 if args.quick else 100, client)
-        work = "Transcripts chained into one run"
-        yield _judge(work, [chain], budgets[3:], 0 if args.quick else 4, client)
+    work = f"{len(transcripts)} transcripts"
+    yield _judge(work, transcripts, budgets, 5 if args.quick else 100)
+    work = "Transcripts chained into one run"
+    yield _judge(work, [chain], budgets[3:], 0 if args.quick else 4)

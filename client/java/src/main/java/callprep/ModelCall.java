@@ -110,8 +110,8 @@ final class ModelCall {
       return next();
     } catch (CallprepException refusal) {
       Adapter.LOG.log(Level.WARNING, "a failed call is not tried again: " + refusal.getMessage());
-    } catch (RuntimeException error) { // Such as from a supplier of a key.
-      Adapter.LOG.log(Level.WARNING, "a failed call is not tried again", error);
+    } catch (RuntimeException thrown) { // Such as from a supplier of a key.
+      Adapter.LOG.log(Level.WARNING, "a failed call is not tried again", thrown);
     }
     return null;
   }
