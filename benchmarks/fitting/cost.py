@@ -175,7 +175,9 @@ def _draw(sets: list[Runs], results: Mapping[str, Results], path: Path) -> None:
             axes.set_xscale("log", base=2)
             axes.set_yscale("symlog", linthresh=10)
             axes.set_ylim(bottom=0)
-            axes.xaxis.set_major_locator(FixedLocator([0.4, 0.7, 1, 1.5, 2.5, 4]))
+            least, most = axes.get_xlim()
+            ticks = [0.25, 0.5, 1, 2, 4] if most > 8 * least else [0.75, 1, 1.5, 2, 3]
+            axes.xaxis.set_major_locator(FixedLocator(ticks))
             axes.yaxis.set_major_locator(FixedLocator([0, 5, 10, 20, 50, 100, 200, 500]))
             axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
             axes.yaxis.set_major_formatter(ScalarFormatter())

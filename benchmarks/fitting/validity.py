@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from benchmarks import histories, peers, reporting
 from benchmarks.fitting import trimmers
-from benchmarks.histories import History
+from benchmarks.histories import History, Message
 from benchmarks.reporting import Verdict
 from tests.support.checker.rules import problems
 from tests.support.routes import Route
@@ -27,9 +27,16 @@ def _faults(history: History, fitted: History | None, budget: int) -> list[str]:
         bool(problems(_ROUTE, {"messages": fitted})),
         history[0] not in fitted,
         questions[0] not in fitted,
-        questions[-1] not in fitted,
+        not any(_says(message, questions[-1]["content"]) for message in fitted),
     ]
     return [name for name, is_so in zip(_FAULTS, found, strict=True) if is_so]
+
+
+def _says(message: Message, text: str) -> bool:
+    """Whether it is a user message with this whole text, perhaps behind a block with a note."""
+    content = message["content"]
+    last = content[-1]["text"] if isinstance(content, list) else content
+    return bool(message["role"] == "user" and last == text)
 
 
 def _judge(work: str, runs: Sequence[History], budgets: Sequence[int], sample: int) -> Verdict:
