@@ -30,6 +30,7 @@ from callprep.errors import CallprepError, failure, invalid, too_late
 from callprep.options import AdapterOptions, prune_options
 from callprep.v1 import prepare_pb2 as pb
 from callprep.v1.errors_pb2 import ErrorReason
+from callprep.v1.pruning_pb2 import Report
 
 # The reasons for which callprep turns a call down. Any other failure is an outage.
 _REFUSALS = {value.name.removeprefix("ERROR_REASON_") for value in ErrorReason.DESCRIPTOR.values}
@@ -85,14 +86,19 @@ class Adapter:
         self.names, self.health = Names(), Health()
         self._is_down = False
 
-    def call(self, method: str, url: str, headers: list[tuple[str, str]]) -> "Call | None":
-        """The call for a request that names a model. Header names are in lower case."""
+    def call(
+        self, method: str, url: str, headers: list[tuple[str, str]], session: str = ""
+    ) -> "Call | None":
+        """The call for a request that names a model. Header names are in lower case.
+
+        `session` is the routing key of this call, unless the adapter has one.
+        """
         named = dict(headers)
         is_form = named.get("content-type", "").startswith("multipart/")
         if method != "POST" or is_form or "content-encoding" in named:
             return None
         found = rules.route_of(urlsplit(url).path)
-        return Call(self, Request(url, headers, b""), *found) if found else None
+        return Call(self, Request(url, headers, b""), *found, session) if found else None
 
     def note_outage(self, error: CallprepError | None) -> None:
         """Log when an outage begins and ends, and tell the application of each call in it."""
@@ -108,7 +114,9 @@ class Adapter:
 class Call:
     """One request of the application's, through all its attempts."""
 
-    def __init__(self, adapter: Adapter, request: Request, route: Route, at: re.Match[str]) -> None:
+    def __init__(
+        self, adapter: Adapter, request: Request, route: Route, at: re.Match[str], session: str
+    ) -> None:
         self._adapter, self._request, self._route, self._at = adapter, request, route, at
         url = urlsplit(request.url)
         self._origin = f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
@@ -120,6 +128,8 @@ class Call:
             presigned=dict(request.headers).get("authorization", "").startswith("AWS4-"),
             failing=adapter.health.failing(),
         )
+        if session and not question.options.routing_key:
+            question.options.routing_key = session
         for name in (RULES.version_header, RULES.beta_header):
             if values := [value for key, value in request.headers if key == name]:
                 question.headers[name] = ",".join(values)
@@ -129,6 +139,17 @@ class Call:
         self._latest: Conversation | None = None  # What callprep last answered for it.
         self._routing: pb.Routing | None = None
         self._attempt = pb.FailedAttempt()  # The one under way.
+
+    @property
+    def report(self) -> Report | None:
+        """What callprep did to the last request, if it prepared that as a model call."""
+        answer = self._latest.answer if self._latest and not self._attempt.unprepared else None
+        return answer.report if answer and answer.HasField("report") else None
+
+    @property
+    def has_failover(self) -> bool:
+        """Whether the call's name leads to several models."""
+        return bool(self._routing and len(self._routing.destinations) > 1)
 
     def start(self, body: bytes) -> Steps[Request]:
         """The request to send first."""
@@ -166,7 +187,7 @@ class Call:
             self._adapter.conversations.put(self._latest)
 
     def _note_health(self, failed: bool) -> None:
-        if self._routing and len(self._routing.destinations) > 1:
+        if self.has_failover:
             self._adapter.health.note(self._attempt.destination, failed)
 
     def _next(self) -> Steps[Request | None]:

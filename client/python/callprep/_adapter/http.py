@@ -92,12 +92,15 @@ class _Transport:
         )
 
     def _refusal(self, error: CallprepError) -> Any:
-        fields = {"message": f"callprep: {error}", "type": "callprep_error", "code": error.reason}
-        return self._library.Response(
-            503 if error.reason == "UNAVAILABLE" else 400,
-            json={"type": "error", "error": fields | {"status": error.code.name}},
-            extensions={"callprep_error": error},
-        )
+        status, body = refusal(error)
+        return self._library.Response(status, json=body, extensions={"callprep_error": error})
+
+
+def refusal(error: CallprepError) -> tuple[int, dict[str, Any]]:
+    """The status and the body of the answer to a call that callprep fails."""
+    fields = {"message": f"callprep: {error}", "type": "callprep_error", "code": error.reason}
+    body = {"type": "error", "error": fields | {"status": error.code.name}}
+    return 503 if error.reason == "UNAVAILABLE" else 400, body
 
 
 class _BlockingStream:
