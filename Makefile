@@ -4,11 +4,12 @@ BIN := .venv/bin
 GENERATORS := .tools/generate/bin
 PEERS := .tools/peers/bin
 PROTOS := $(wildcard protos/callprep/v1/*.proto)
+AGENTS ?= claude codex gemini opencode
 CLIENTS := typescript go java
 each_client = set -e; for client in $(CLIENTS); do $(MAKE) -C client/$$client $(1); done
 
-.PHONY: help demo run test lint test-parity test-peers test-programs test-llama test-clients lint-clients \
-	clients node-22 generate generate-python check-generated catalog bench bench-fitting stress
+.PHONY: help demo run test lint test-parity test-peers test-programs test-llama test-agents test-litellm \
+	test-clients lint-clients clients node-22 generate generate-python check-generated catalog bench bench-fitting stress
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -38,6 +39,9 @@ bench-fitting: .tools/peers/ready ## Compare budgets and cache costs with LangCh
 	$(PEERS)/python -m benchmarks.fitting $(ARGS)
 	$(PEERS)/python -m benchmarks.calibration
 
+test-litellm: .venv/ready .tools/litellm/ready ## Run the recipe for LiteLLM's proxy against the real one
+	$(BIN)/pytest -q -m litellm
+
 catalog: .venv/ready ## Rebuild the model catalog from the LiteLLM that requirements/peers.txt pins
 	rm -rf .tools/wheel
 	$(BIN)/pip download --quiet --no-deps --dest .tools/wheel $$(grep '^litellm==' requirements/peers.txt)
@@ -65,6 +69,9 @@ test-programs: .venv/ready ## Test installs, reflection, balancing and replay's 
 
 test-llama: .venv/ready .tools/llama-tests/ready ## Run tool loops against llama.cpp's server (micromamba)
 	$(BIN)/pytest -q -m llama $(ARGS)
+
+test-agents: node-22 .venv/ready $(AGENTS:%=.tools/agents/%/ready) ## Run AGENTS under `callprep run`, offline (Node, unshare)
+	$(BIN)/pytest -q -m agents $(AGENTS:%='tests/proxy/test_agents.py::test_a_long_task_fits[%]')
 
 node-22:
 	@$(MAKE) --silent -C client/typescript node-22
@@ -116,6 +123,15 @@ stress: .venv/ready ## Run the load, fuzz and memory checks on loopback (haproxy
 	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D)/server --channel conda-forge 'llama.cpp=9222=cpu*'
 	$(BIN)/pip install --quiet --no-deps --target $(@D)/packages --requirement $<
 	PYTHONPATH=$(@D)/packages $(BIN)/python scripts/build_test_model.py $(@D)
+	@touch $@
+
+.tools/agents/%/ready: requirements/agents.txt
+	npm install --silent --prefix $(@D) $$(grep $* $<)
+	@touch $@
+
+.tools/litellm/ready: requirements/litellm.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --no-compile --requirement $<
 	@touch $@
 
 %/node_modules: %/package-lock.json

@@ -68,13 +68,13 @@ class Server:
 
 
 @contextlib.contextmanager
-def serving(*cli_args, env=None, command=(CALLPREP,)):
+def serving(*cli_args, env=None, command=(CALLPREP,), subcommand="serve"):
     """A server on a free port, unless `cli_args` has a `--listen`. `env` adds variables."""
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("CALLPREP_", "OTEL_"))}
     defaults = {"CALLPREP_LISTEN": "127.0.0.1:0", "CALLPREP_DRAIN_DELAY": "0"}
     with tempfile.NamedTemporaryFile("a", suffix=".log") as log:
         process = subprocess.Popen(
-            [*command, "serve", *map(str, cli_args)],
+            [*command, subcommand, *map(str, cli_args)],
             env=inherited | defaults | (env or {}),
             stdout=log,
             stderr=log,

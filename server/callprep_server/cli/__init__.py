@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from callprep_server.cli import environment
 from callprep_server.registry.terminal import printable
 
-COMMANDS = ("serve", "prepare", "prune", "replay", "resolve", "models", "check")
+COMMANDS = ("serve", "proxy", "run", "prepare", "prune", "replay", "resolve", "models", "check")
 
 
 def _summary(doc: str | None) -> str:

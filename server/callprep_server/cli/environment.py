@@ -18,8 +18,8 @@ _OFF = ("0", "false", "no", "off")
 def variable(flag: str, command: str = "") -> str:
     """The name of the variable that stands for `flag` in `command`."""
     # The other commands' `--insecure` is about a token, and must not open a server to all.
-    if (command, flag) == ("serve", "--insecure"):
-        return "CALLPREP_SERVE_INSECURE"
+    if command in ("serve", "proxy") and flag == "--insecure":
+        return f"CALLPREP_{command.upper()}_INSECURE"
     return "CALLPREP_" + flag.removeprefix("--").replace("-", "_").upper()
 
 

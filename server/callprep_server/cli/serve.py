@@ -3,7 +3,11 @@
 import argparse
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
+
+if TYPE_CHECKING:
+    from callprep_server.runtime.settings import ProxySettings, Settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -95,10 +99,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from callprep_server.runtime.settings import MIB, Address, Settings
     from callprep_server.runtime.supervisor import serve
 
-    settings = Settings(
+    return serve(settings_of(args))
+
+
+def settings_of(args: argparse.Namespace, proxy: "ProxySettings | None" = None) -> "Settings":
+    from callprep_server.runtime.settings import MIB, Address, Settings
+
+    return Settings(
         listen=Address.parse(args.listen),
         http_listen=Address.parse(args.http_listen) if args.http_listen else None,
         http_origins=tuple(args.http_origins),
@@ -122,8 +131,8 @@ def run(args: argparse.Namespace) -> int:
         drain_timeout=args.drain_timeout,
         log_level=args.log_level,
         otlp_endpoint=args.otlp_endpoint,
+        proxy=proxy,
     )
-    return serve(settings)
 
 
 def _origins(text: str) -> list[str]:

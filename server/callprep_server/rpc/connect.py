@@ -54,7 +54,7 @@ _HTTP_STATUSES = {
 }
 
 
-class _Call:
+class HttpCall:
     """An HTTP request, as the shell expects a call. Its status is made from its outcome."""
 
     def __init__(self, request: web.BaseRequest) -> None:
@@ -77,7 +77,7 @@ class _Call:
             raise invalid("connect-timeout-ms", "must be a whole number of up to 10 digits")
         request = self._request
         _check_size(request.content_length or 0)
-        _ask_for_body(request)
+        ask_for_body(request)
         body: AsyncIterator[bytes] = request.content.iter_any()
         chunks, size = [], 0
         try:
@@ -136,7 +136,7 @@ class Endpoints:
             self._origins.check(origin, request.headers.get("Host"))
         except Refusal as refusal:
             if method := self._methods.get(request.path):
-                method[0](_Call(request), 0.0, refusal)
+                method[0](HttpCall(request), 0.0, refusal)
             return _refused(refusal)
         response = await self._route(request)
         if origin:
@@ -145,9 +145,7 @@ class Endpoints:
 
     async def _route(self, request: web.BaseRequest) -> web.Response:
         if request.path == "/healthz":
-            if self._draining.is_set():
-                return web.Response(status=503, text="NOT_SERVING\n")
-            return web.Response(text="SERVING\n")
+            return health(self._draining)
         if request.path not in self._methods:
             problem = f"HTTP serves POST /{SERVICE_NAME}/NAME, for {', '.join(UNARY_METHODS)}"
             is_stream = request.path.removeprefix(f"/{SERVICE_NAME}/") in STREAM_METHODS
@@ -170,8 +168,14 @@ class Endpoints:
         return await _call(handle, request)
 
 
+def health(draining: asyncio.Event) -> web.Response:
+    if draining.is_set():
+        return web.Response(status=503, text="NOT_SERVING\n")
+    return web.Response(text="SERVING\n")
+
+
 async def _call(handle: Unary, request: web.BaseRequest) -> web.Response:
-    call = _Call(request)
+    call = HttpCall(request)
     try:
         async with asyncio.timeout(call.time_remaining()):
             outcome = await handle(call)
@@ -186,7 +190,7 @@ def _encoding(request: web.BaseRequest) -> str:
     return request.headers.get("Content-Encoding", "").lower() or "identity"
 
 
-def _ask_for_body(request: web.BaseRequest) -> None:
+def ask_for_body(request: web.BaseRequest) -> None:
     """A caller such as curl holds a large body back until it is told to go on."""
     expects = request.headers.get("Expect", "").lower() == "100-continue"
     if expects and request.version == HttpVersion11 and request.transport:

@@ -26,9 +26,11 @@ class _Connection(web.RequestHandler):
 
     opened = 0.0  # When its first request came.
     answering: web.BaseRequest | None = None
+    may_half_close = True
 
     def eof_received(self) -> bool:  # type: ignore[override]
-        stays_open = bool(self.transport and not self.transport.get_extra_info("sslcontext"))
+        is_plain = self.transport and not self.transport.get_extra_info("sslcontext")
+        stays_open = bool(is_plain and self.may_half_close)
         if stays_open:
             self._close_when_idle(was_idle=False)
         return stays_open
@@ -44,21 +46,24 @@ class _Connection(web.RequestHandler):
 
 class _Listener(web.Server):
     keepalive_timeout: float
+    may_half_close: bool
 
     def __call__(self) -> _Connection:
-        return _Connection(
+        connection = _Connection(
             self,
             loop=asyncio.get_running_loop(),
             access_log=None,  # type: ignore[arg-type]
             auto_decompress=False,  # It would inflate a stranger's body too, and to any size.
             keepalive_timeout=self.keepalive_timeout,
         )
+        connection.may_half_close = self.may_half_close
+        return connection
 
 
 class HttpServer:
     def __init__(
         self,
-        answer: Callable[[web.BaseRequest], Awaitable[web.Response]],
+        answer: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]],
         settings: Settings,
         draining: asyncio.Event,
         scheduler: Scheduler,
@@ -71,6 +76,8 @@ class HttpServer:
         logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
         listener = _Listener(self._handle, handler_cancellation=True)
         listener.keepalive_timeout = settings.connection_age
+        # A caller that has left looks the same, and the proxy must then end the provider's work.
+        listener.may_half_close = not settings.proxy
         self._runner = web.ServerRunner(listener, shutdown_timeout=0.1)
 
     async def start(self, address: Address, certificates: Certificates | None) -> None:
@@ -98,17 +105,23 @@ class HttpServer:
             await asyncio.sleep(0.02)
         await self._runner.cleanup()
 
+    def is_last(self, request: web.BaseRequest) -> bool:
+        """Whether the request's connection is to close after its answer."""
+        age = monotonic() - cast(_Connection, request.protocol).opened
+        return self._draining.is_set() or age > self._settings.connection_age
+
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         connection = cast(_Connection, request.protocol)
         connection.opened, connection.answering = connection.opened or monotonic(), request
         self._calls += 1
         try:
             answer = await self._answer(request)
+            if not isinstance(answer, web.Response):  # The proxy has relayed it.
+                return answer
             body = answer.body if isinstance(answer.body, bytes) else b""
             is_large = len(body) > _SENT_AT_ONCE
             response = web.StreamResponse(headers=answer.headers) if is_large else answer
-            age = monotonic() - connection.opened
-            if self._draining.is_set() or age > self._settings.connection_age:
+            if self.is_last(request):
                 response.force_close()
             with contextlib.suppress(ConnectionError):
                 if is_large:

@@ -16,7 +16,7 @@ from callprep_server.rpc.servicer import Outcome
 from callprep_server.rpc.shell import Recorder
 
 # The loggers whose text is safe. The trace exporter sees only spans, and says why it cannot send.
-_TRUSTED = ("callprep_server", "opentelemetry")
+_TRUSTED = ("callprep", "opentelemetry")
 
 _log = logging.getLogger(__name__)
 
@@ -54,7 +54,8 @@ def configure(level: str) -> None:
     handler.addFilter(_is_news)
     logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
     logging.captureWarnings(True)
-    logging.getLogger("callprep_server").setLevel(level.upper())
+    for name in ("callprep_server", "callprep"):  # The second is the proxy's adapter.
+        logging.getLogger(name).setLevel(level.upper())
 
 
 def recorder(method: str) -> Recorder:

@@ -42,12 +42,31 @@ class _MethodCounts(ctypes.Structure):
     )
 
 
+_PROXY_TOTALS = {
+    "calls": "Model calls that a provider accepted.",
+    "unprepared_calls": "Those that callprep did not prepare.",
+    "budgeted_calls": "Those that had a budget.",
+    "shortened_calls": "Those whose history was shortened, or in shadow would have been.",
+    "cuts": "Those with a new cut, which the provider's cache did not have.",
+    "tokens_before": "Input tokens of prepared calls as they came, by callprep's count.",
+    "tokens_after": "The same after the cuts.",
+    "priced_calls": "Calls with the provider's usage and a known price.",
+    "input_dollars": "What their input cost.",
+    "uncut_input_dollars": "An estimate of what it would have cost uncut.",
+}
+
+
+class ProxyTotals(ctypes.Structure):
+    _fields_ = tuple((name, ctypes.c_double) for name in _PROXY_TOTALS)
+
+
 class Row(ctypes.Structure):
     """One worker's numbers. `revision` is empty while the worker is not serving."""
 
     _fields_ = (
         ("methods", _MethodCounts * len(_METHODS)),
         ("aliases", aliases.Table),
+        ("proxy", ProxyTotals),
         ("reload_failures", ctypes.c_uint64 * len(_FILES)),
         ("restarts", ctypes.c_uint64),
         ("in_flight_bytes", ctypes.c_uint64),
@@ -99,22 +118,25 @@ def shared_row() -> Row:
     return row
 
 
-def expose(rows: list[Row], address: Address) -> Address:
+def expose(rows: list[Row], address: Address, is_proxy: bool) -> Address:
     """Serve the sums over HTTP from a thread, and give the address with its real port."""
     registry = CollectorRegistry()
-    registry.register(_Sums(rows))
+    registry.register(_Sums(rows, is_proxy))
     with blaming(address):
         server, _ = start_http_server(address.port, address.host, registry)
     return Address(address.host, server.server_port)
 
 
 class _Sums(Collector):
-    def __init__(self, rows: list[Row]) -> None:
-        self._rows = rows
+    def __init__(self, rows: list[Row], is_proxy: bool) -> None:
+        self._rows, self._is_proxy = rows, is_proxy
 
     def collect(self) -> Iterator[Metric]:
         yield from self._of_calls()
         yield from aliases.collect(row.aliases for row in self._rows)
+        for name, meaning in _PROXY_TOTALS.items() if self._is_proxy else ():
+            total = sum(getattr(row.proxy, name) for row in self._rows)
+            yield CounterMetricFamily(f"callprep_proxy_{name}", meaning, total)
         failures = CounterMetricFamily(
             "callprep_reload_failures", "Changes that a worker refused to load.", labels=["file"]
         )

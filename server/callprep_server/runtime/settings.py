@@ -4,6 +4,7 @@ import ipaddress
 import socket
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 MIB = 1024 * 1024
 
@@ -53,6 +54,17 @@ class Address:
 
 
 @dataclass(frozen=True)
+class ProxySettings:
+    """What `callprep proxy` has beyond a server's flags."""
+
+    options: Any  # `AdapterOptions`.
+    servers: list[str]  # Empty: the service is in the proxy's own process.
+    connection: Any  # The client's `Settings` for those.
+    record: Path | None
+    own_urls: dict[str, str]  # For `callprep run`: the base URLs that the user had set, by name.
+
+
+@dataclass(frozen=True)
 class Settings:
     """The flags of `callprep serve`, which explains each. Sizes are bytes and times are seconds."""
 
@@ -79,6 +91,11 @@ class Settings:
     drain_timeout: float
     log_level: str
     otlp_endpoint: str | None
+    proxy: ProxySettings | None = None  # With it, `listen` is the proxy's, and takes no RPCs.
+
+    def takes_any_host(self, address: Address) -> bool:
+        """No web page can reach a Unix socket, or rebind its name to a server with TLS."""
+        return bool(address.path or self.tls_cert or self.token_file or self.insecure)
 
     def __post_init__(self) -> None:
         if bool(self.tls_cert) != bool(self.tls_key):
@@ -91,7 +108,8 @@ class Settings:
                 raise StartError(
                     f"{address} can be reached from other machines, so it needs TLS (--tls-cert "
                     "and --tls-key) and authentication (--token-file or --tls-client-ca). If a "
-                    "service mesh provides both, say so with --insecure or CALLPREP_SERVE_INSECURE"
+                    "service mesh provides both, say so with --insecure or "
+                    f"CALLPREP_{'PROXY' if self.proxy else 'SERVE'}_INSECURE"
                 )
             if self.workers > 1 and address.path:
                 raise StartError("workers cannot share a Unix socket; use HOST:PORT or --workers 1")

@@ -46,7 +46,7 @@ def serve(settings: Settings) -> int:
         scraped = settings.metrics_listen
         settings = dataclasses.replace(
             settings,
-            metrics_listen=scraped and metrics.expose(rows, scraped),
+            metrics_listen=scraped and metrics.expose(rows, scraped, bool(settings.proxy)),
             listen=ports.claim(settings.listen, shared=shared, held=held),
             http_listen=http and ports.claim(http, shared=shared, held=held),
             health_listen=health and ports.claim(health, shared=shared, held=held),
@@ -110,7 +110,7 @@ class _Supervisor:
 
     def _start(self, place: int) -> None:
         process = multiprocessing.get_context("spawn").Process(
-            target=_run_worker, args=(self._settings, self._files, self._rows[place])
+            target=run_worker, args=(self._settings, self._files, self._rows[place])
         )
         process.start()
         self._workers[place] = process
@@ -145,7 +145,7 @@ class _Supervisor:
         return status
 
 
-def _run_worker(settings: Settings, files: Files, row: metrics.Row) -> None:
+def run_worker(settings: Settings, files: Files, row: metrics.Row) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     logs.configure(settings.log_level)
     try:

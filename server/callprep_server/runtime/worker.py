@@ -40,6 +40,7 @@ from callprep_server.runtime.settings import Address, Settings, StartError
 from callprep_server.service import DEFAULT_CACHE_BYTES, Service
 
 if TYPE_CHECKING:
+    from callprep_server.proxy.server import Proxy
     from callprep_server.runtime.http import HttpServer
 
 # gRPC refuses a message past this by its length prefix, unread, but without an `ErrorInfo`. It is
@@ -55,7 +56,8 @@ def work(settings: Settings, files: Files, row: Row, ready: Callable[[], None]) 
     """Serve until told to stop. `ready` is called once calls are being answered."""
     cache_bytes = DEFAULT_CACHE_BYTES if settings.cache_bytes is None else settings.cache_bytes
     service = Service(files.config.current, cache_bytes, settings.conversation_bytes)
-    service.warm_up()
+    if not (settings.proxy and settings.proxy.servers):
+        service.warm_up()
     files.poll()
     gc.freeze()  # What is loaded by now stays, so collections need not go over it.
     memory.trim_above(settings.memory_bytes // 4)
@@ -108,13 +110,18 @@ class _Worker:
         def recorder(method: str) -> Recorder:
             return _each([make(method) for make in recorders])
 
-        servers = [self._listen(settings.listen, tls)]
-        self._route(servers[0], service, recorder)
+        servers = []
+        if not settings.proxy:
+            servers.append(self._listen(settings.listen, tls))
+            self._route(servers[0], service, recorder)
         if settings.health_listen:
             servers.append(self._listen(settings.health_listen, None))
         self._heed_signals()
-        address = settings.http_listen
-        http = await self._start_http(address, service, recorder) if address else None
+        http: HttpServer | Proxy | None = None
+        if settings.proxy:
+            http = await self._start_proxy(service, recorder)
+        elif settings.http_listen:
+            http = await self._start_http(settings.http_listen, service, recorder)
         for server in servers:
             await server.start()
         self._tick()
@@ -137,13 +144,22 @@ class _Worker:
         from callprep_server.runtime.http import HttpServer
 
         settings, draining = self._settings, self._health.draining
-        # No web page can reach a Unix socket, and none can rebind its name to a server with TLS.
-        any_host = address.path or settings.tls_cert or settings.token_file or settings.insecure
-        origins = Origins(settings.http_origins, any_host=bool(any_host))
+        origins = Origins(settings.http_origins, any_host=settings.takes_any_host(address))
         endpoints = Endpoints(service, self._shell, recorder, origins, draining)
         server = HttpServer(endpoints.answer, settings, draining, self._scheduler)
         await server.start(address, self._files.certificates)
         return server
+
+    async def _start_proxy(self, service: Service, recorder: Callable[[str], Recorder]) -> "Proxy":
+        from callprep_server.proxy.backends import InProcess
+        from callprep_server.proxy.server import Proxy
+
+        files, scheduler = self._files, self._scheduler
+        own = InProcess(service, scheduler, recorder("AdaptCall"))
+        draining, totals = self._health.draining, self._row.proxy
+        proxy = Proxy(self._settings, files, own, self._arrivals, scheduler, draining, totals)
+        await proxy.start()
+        return proxy
 
     async def _turn_callers_away(self) -> None:
         """Answer new calls with `UNAVAILABLE` until they thin out, for half a second at most.
@@ -207,7 +223,7 @@ class _Worker:
 
         loop.add_signal_handler(signal.SIGTERM, self._health.draining.set)
         loop.add_signal_handler(signal.SIGINT, hurry)
-        if self._settings.workers > 1 and (parent := multiprocessing.parent_process()):
+        if parent := multiprocessing.parent_process():
 
             def orphaned() -> None:
                 loop.remove_reader(parent.sentinel)

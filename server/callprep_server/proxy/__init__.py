@@ -1,0 +1,1 @@
+"""The Python adapter behind a port. It decides nothing about a call: `AdaptCall` does."""
