@@ -39,8 +39,8 @@ bench-fitting: .tools/peers/ready ## Compare budgets and cache costs with LangCh
 	$(PEERS)/python -m benchmarks.fitting $(ARGS)
 	$(PEERS)/python -m benchmarks.calibration
 
-test-litellm: .venv/ready .tools/litellm/ready ## Run the recipe for LiteLLM's proxy against the real one
-	$(BIN)/pytest -q -m litellm
+test-litellm: .venv/ready .tools/litellm/ready ## Run the recipe for LiteLLM's proxy against the real one, offline (unshare)
+	unshare --net --map-root-user sh -c 'ip link set lo up && $(BIN)/pytest -q -m litellm'
 
 catalog: .venv/ready ## Rebuild the model catalog from the LiteLLM that requirements/peers.txt pins
 	rm -rf .tools/wheel
@@ -131,7 +131,7 @@ stress: .venv/ready ## Run the load, fuzz and memory checks on loopback (haproxy
 
 .tools/litellm/ready: requirements/litellm.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --no-compile --requirement $<
+	$(@D)/bin/pip install --quiet --no-compile --no-deps --requirement $<
 	@touch $@
 
 %/node_modules: %/package-lock.json

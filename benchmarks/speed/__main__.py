@@ -5,7 +5,17 @@ import shutil
 import subprocess
 
 from benchmarks import bodies, histories, reporting
-from benchmarks.speed import adapters, clients, commands, features, headline, idle, registry, unary
+from benchmarks.speed import (
+    adapters,
+    clients,
+    commands,
+    features,
+    headline,
+    idle,
+    proxy,
+    registry,
+    unary,
+)
 from benchmarks.speed.measuring import Pace
 from benchmarks.speed.servers import NODE
 
@@ -15,6 +25,7 @@ SECTIONS: dict[str, reporting.Section] = {
     "interfaces": features.every_interface,
     "splits": features.splits,
     "adapters": adapters.adapters,
+    "proxy": proxy.proxy,
     "replay": commands.replay,
     "large": unary.large,
     "small": unary.small,

@@ -129,13 +129,3 @@ def openai_agents(streamed, agent, Runner, **_):
         return run.final_output
 
     return asyncio.run(main())
-
-
-def litellm(streamed, litellm, key, **_):
-    def ask(history):
-        answer = litellm.completion(
-            "openai/team:gpt", history, tools=CHAT_TOOLS, stream=streamed, api_key=key
-        )
-        return litellm.stream_chunk_builder(list(answer)) if streamed else answer
-
-    return _chat(ask)

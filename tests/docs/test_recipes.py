@@ -27,7 +27,6 @@ PEERS = {
     loops.langchain: "LangChain",
     loops.pydantic_ai: "pydantic-ai",
     loops.openai_agents: "OpenAI Agents SDK",
-    loops.litellm: "LiteLLM",
 }
 RECIPES = SDKS | PEERS
 KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "AWS_ACCESS_KEY_ID")

@@ -268,6 +268,8 @@ def test_a_shared_server_prepares_calls_and_its_outage_fails_none(models, provid
     ):
         assert ask(proxy, "/spare/v1/messages", history(1)).status == 200
         assert ask(proxy, "/nobody/v1/messages", history(1)).status == 404
+        ask(proxy, "/voyage/rerank")  # It has no language model.
+        assert provider.seen.pop().target == "/voyage/v1/rerank"
         assert ask(proxy, MESSAGES, history(30, "team:chat")).status == 200
         server.process.kill()
         assert ask(proxy, MESSAGES, history(31, "team:chat")).status == 200

@@ -112,6 +112,7 @@ def _codex(command: Command) -> None:
             profile = value
     layers = [_read(home / f"{profile}.config.toml", tomllib.loads)] if profile else []
     layers += [dig(config, "profiles", profile or ""), config]
+    layers.append(_read(Path("/etc/codex/config.toml"), tomllib.loads))
 
     def setting(key: str) -> Any:
         values = (given.get(key), *(dig(layer, *key.split(".")) for layer in layers))

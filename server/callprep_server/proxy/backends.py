@@ -112,7 +112,7 @@ class ServersProviders:
 
 
 def _base_url(name: str, replica: Replica, deadline: float) -> Steps[str]:
-    """No RPC describes a provider, so resolve one of its listed models, or else any name."""
+    """No RPC describes a provider, so resolve any name under it, or else a listed model."""
 
     def ask(rpc: str, request: Any) -> Steps[bytes]:
         try:
@@ -122,11 +122,14 @@ def _base_url(name: str, replica: Replica, deadline: float) -> Steps[str]:
                 raise
             return b""
 
+    def resolve(request: pb.ResolveModelRequest) -> Steps[str]:
+        model = pb.ResolveModelResponse.FromString((yield from ask("ResolveModel", request)))
+        return model.base_url if model.provider == name else ""
+
+    if url := (yield from resolve(pb.ResolveModelRequest(id=f"{name}:any/model"))):
+        return url
     listed = yield from ask("ListModels", pb.ListModelsRequest(provider=name))
-    models = (each for each in pb.ListModelsResponse.FromString(listed).models)
-    one = next((each for each in models if each.provider == name), None)
-    request = pb.ResolveModelRequest(id=f"{name}:any/model")
-    if one:
-        request.id, request.kind = one.id, one.kind
-    model = pb.ResolveModelResponse.FromString((yield from ask("ResolveModel", request)))
-    return model.base_url if model.provider == name else ""
+    for each in pb.ListModelsResponse.FromString(listed).models:
+        if each.provider == name:
+            return (yield from resolve(pb.ResolveModelRequest(id=each.id, kind=each.kind)))
+    return ""

@@ -101,7 +101,7 @@ def summary(totals: metrics.ProxyTotals, is_shadow: bool) -> list[str]:
         lines.append("Input bill: not known, as no call had both a usage and a price.")
     if totals.unprepared_calls:
         lines.append(f"Calls that went on unprepared: {totals.unprepared_calls:,.0f}.")
-    elif not totals.budgeted_calls:
+    if not totals.budgeted_calls and totals.unprepared_calls < totals.calls:
         lines.append(
             "There was no budget. To choose one, add --record DIR and then run "
             "`callprep replay DIR`; give its answer as --max-input-tokens."
