@@ -28,6 +28,13 @@ BODIES = {
 }
 
 
+class Google(Provider):
+    def answer(self, seen):
+        """LiteLLM repeats the URL's model in a `generateContent` body, which the mock refuses."""
+        seen.raw = re.sub(rb'"model": ?"gemini-2.5-flash", ?', b"", seen.raw)
+        return super().answer(seen)
+
+
 @pytest.fixture(scope="module")
 def provider(tmp_path_factory):
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "run `make test-litellm`"
@@ -42,7 +49,7 @@ def provider(tmp_path_factory):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", PORT)) == 0
 
-    with Provider(steps=0, max_bytes=30_000) as mock:
+    with Google(steps=0, max_bytes=30_000) as mock:
         flags = ["--config", config(home, mock.url), "--listen", "127.0.0.1:8787"]
         with (
             proxying(*flags, "--max-input-tokens", 5000),

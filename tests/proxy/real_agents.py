@@ -46,7 +46,6 @@ _GEMINI = {
     "privacy": {"usageStatisticsEnabled": False},
     "telemetry": {"enabled": False},
     "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
-    "security": {"auth": {"selectedType": "gemini-api-key"}},
     "model": {"disableLoopDetection": True},
 }
 _OPENCODE = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "SHARE")

@@ -21,6 +21,8 @@ from callprep_server.runtime.settings import StartError
 _ANTHROPIC, _OPENAI, _GOOGLE = "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"
 _PATHS = {_ANTHROPIC: "anthropic", _OPENAI: "openai/v1", _GOOGLE: "google"}
 _CHATGPT = "https://chatgpt.com/backend-api/codex"
+_GEMINI_LOGINS = ("GOOGLE_GENAI_USE_GCA", "GOOGLE_GENAI_USE_VERTEXAI")
+_GEMINI_FOLDERS = ("/etc/gemini-cli", "/Library/Application Support/GeminiCli")
 # By opencode's name for a provider: its path, and the variable of its SDK's base URL.
 _OPENCODE = {
     "anthropic": ("anthropic/v1", _ANTHROPIC),
@@ -137,12 +139,18 @@ def _gemini(command: Command) -> None:
     """It reads the nearest `.env`, where a variable that is already set stays."""
     folders = (Path.cwd(), *Path.cwd().parents, Path.home())
     paths = (folder / name for folder in folders for name in (".gemini/.env", ".env"))
-    path, own = next(filter(Path.is_file, paths), None), None
-    if path and not command.environ.get(_GOOGLE):
-        own = _read(path, _dotenv).get(_GOOGLE)
-        if own and path.parent not in (Path.home(), Path.home() / ".gemini"):
-            raise _must_export(path, _GOOGLE)
-    command.point(_GOOGLE, own)
+    path = next(filter(Path.is_file, paths), None)
+    variables = (_read(path, _dotenv) if path else {}) | command.environ
+    is_projects = path and path.parent not in (Path.home(), Path.home() / ".gemini")
+    if path and is_projects and variables.get(_GOOGLE) and _GOOGLE not in command.environ:
+        raise _must_export(path, _GOOGLE)
+    command.point(_GOOGLE, variables.get(_GOOGLE))
+    # With a base URL it no longer takes a key to mean a login by key, so that becomes its default.
+    has_other_login = "true" in map(variables.get, _GEMINI_LOGINS)
+    has_defaults = any(Path(each, "system-defaults.json").exists() for each in _GEMINI_FOLDERS)
+    if variables.get("GEMINI_API_KEY") and not (has_other_login or has_defaults):
+        defaults = Path(__file__).with_name("gemini-defaults.json")
+        command.environ.setdefault("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", str(defaults))
 
 
 def _opencode(command: Command) -> None:
