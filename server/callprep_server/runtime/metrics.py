@@ -128,7 +128,7 @@ def expose(rows: list[Row], address: Address, is_proxy: bool) -> Address:
 
 
 class _Sums(Collector):
-    def __init__(self, rows: list[Row], is_proxy: bool) -> None:
+    def __init__(self, rows: list[Row], is_proxy: bool = False) -> None:
         self._rows, self._is_proxy = rows, is_proxy
 
     def collect(self) -> Iterator[Metric]:
