@@ -64,10 +64,11 @@ def proxy(pace: Pace) -> list[Verdict]:
             ratio = ours / theirs
             verdicts.append(Verdict(work, target, times(ratio), ratio <= _MOST_RATIO, label))
     reporting.table(["Run", "callprep adds", "cliff adds", "callprep's CPU", "cliff's CPU"], rows)
-    sizes = [_open_streams(20 if pace.quick else _STREAMS, steps) for steps in (1, 80)]
+    count = 20 if pace.quick else _STREAMS
+    sizes = [_open_streams(count, steps) for steps in (1, 80)]
     reporting.table(["Each body", "Idle", "Peak"], [list(map(size, row)) for row in sizes])
     peak = sizes[-1][-1]
-    work, target = f"{_STREAMS} open streams", f"At most {size(_MOST_BYTES)}"
+    work, target = f"{count} open streams", f"At most {size(_MOST_BYTES)}"
     return [*verdicts, Verdict(work, target, size(peak), peak <= _MOST_BYTES)]
 
 

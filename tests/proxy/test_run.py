@@ -24,7 +24,8 @@ print("mine")
 sys.exit(7)
 """
 SIGNALS = """
-import signal, sys
+import os, signal, sys
+os.setpgid(0, 0)  # So it gets only what is passed on, and nothing from the keyboard.
 signal.pthread_sigmask(signal.SIG_BLOCK, wanted := [signal.SIGINT, signal.SIGTERM])
 print("ready", sys.stdin.isatty(), flush=True)
 while signal.sigwait(wanted) == signal.SIGINT:
@@ -66,17 +67,17 @@ def test_a_commands_calls_are_passed_on_and_summed_up(home, has_own_url):
     assert "against an estimated $" in done.stderr
 
 
-def test_the_command_has_the_terminal_and_gets_each_signal_once():
+def test_the_command_has_the_terminal_and_is_passed_all_signals_but_the_keyboards():
     ours, theirs = pty.openpty()
     login = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
     words = [sys.executable, "-c", login, CALLPREP, "run", "--", sys.executable, "-c", SIGNALS]
     with subprocess.Popen(words, stdin=theirs, env={}) as process, open(ours) as screen:
         os.close(theirs)
         assert screen.readline() == "ready True\n"
-        os.write(ours, b"\x03")
-        assert screen.readline().endswith("interrupt\n")
         process.send_signal(signal.SIGINT)
         assert screen.readline() == "interrupt\n"
+        os.write(ours, b"\x03\n")
+        assert screen.readline() == "^C\n"
         process.send_signal(signal.SIGTERM)
         assert "No model call" in screen.readline()
     assert process.returncode == 9

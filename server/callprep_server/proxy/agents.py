@@ -61,9 +61,10 @@ def pointed(words: list[str], environ: dict[str, str], proxy: str) -> Command:
 
 def _read(path: Path, parse: Callable[[str], Any]) -> Any:
     try:
-        return parse(path.read_text("utf-8-sig")) if path.is_file() else {}
-    except ValueError:
-        raise StartError(f"{path} cannot be parsed, and it may set a base URL") from None
+        text = path.read_text("utf-8-sig") if path.is_file() else ""
+        return parse(text) if text.strip() else {}
+    except ValueError as error:
+        raise StartError(f"{path} may set a base URL, but cannot be read: {error}") from None
 
 
 def _dotenv(text: str) -> dict[str, str]:
