@@ -160,6 +160,21 @@ def _never_seen(servers: Servers, run: Run, pace: Pace) -> Iterator[Row]:
     yield Row("A history never seen, fitted", ours.p50, theirs.name, theirs.p50, 0.2)
 
 
+def _fitting_against_counting(servers: Servers, run: Run, pace: Pace) -> Iterator[Row]:
+    with Client(servers.uncached.address) as client:
+        count = functools.partial(client.prune_request, format="anthropic")
+        fit = functools.partial(count, max_input_tokens=run.budget)
+        for work, history, target in (
+            ("Server CPU to fit it", run, 3),
+            ("The same at ten times the length", runs.repeated(run, 10), 2),
+            ("The same for the Claude run alone", runs.claude(), 3),
+        ):
+            body = functools.partial(bytes, json.dumps(history.body()).encode())
+            pair = [Contender("", calling(each, body), servers.uncached) for each in (fit, count)]
+            measure(pair, pace)
+            yield Row(work, pair[0].cpu, "Only counting it", pair[1].cpu, target)
+
+
 def headline(pace: Pace) -> list[Verdict]:
     """A real agent run.
 
@@ -172,7 +187,13 @@ def headline(pace: Pace) -> list[Verdict]:
         f"The run has {len(run.ends)} steps, ends at {long} and is fitted to {run.budget:,} "
         f"tokens. Its last {run.timed} steps are late. The short history has {short}.\n"
     )
-    parts = (_late_steps, _embedded_run, _server_cpu_for_a_run, _never_seen)
+    parts = (
+        _late_steps,
+        _embedded_run,
+        _server_cpu_for_a_run,
+        _never_seen,
+        _fitting_against_counting,
+    )
     with Servers() as servers:
         rows = (row.cells() for part in parts for row in part(servers, run, pace))
         reporting.table(["Work", "callprep", "Against", "Its cost", "Ratio", "Target"], rows)

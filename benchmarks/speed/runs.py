@@ -106,6 +106,20 @@ def long(quick: bool) -> Run:
     return Run(histories.of_steps(_chain(), steps)[:-1], budget, timed)
 
 
+def claude() -> Run:
+    """The Claude run alone."""
+    return Run(_claude_run(), 100_000, 30)
+
+
+def repeated(run: Run, times: int) -> Run:
+    """A run several times over, with other texts and ids each time."""
+    messages: History = []
+    for number in range(times):
+        text = json.dumps(run.unseen().messages)
+        messages += json.loads(text.replace("toolu_", f"toolu_{number}"))
+    return run._replace(messages=messages)
+
+
 def short() -> Run:
     """The first steps of a Gemini run, which need no cut."""
     return Run(histories.of_steps(_gemini_runs()[1], 8)[:-1], 100_000, 7)
@@ -114,8 +128,7 @@ def short() -> Run:
 def small_and_large(quick: bool) -> dict[str, Run]:
     """The short run, and the ends of the Claude run and the long one, by their last body's size."""
     run = long(quick)._replace(timed=4 if quick else 30)
-    claude = run._replace(messages=_claude_run())
-    sizes = [short(), run] if quick else [short(), claude, run]
+    sizes = [short(), run] if quick else [short(), claude(), run]
     return {f"To {size(len(json.dumps(run.body())))}": run for run in sizes}
 
 
