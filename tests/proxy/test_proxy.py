@@ -142,6 +142,21 @@ def test_a_compressed_body_goes_as_it_came(proxy, provider):
     assert provider.seen[0].raw == body
 
 
+def test_a_cookie_keeps_to_its_providers_path(proxy, provider):
+    provider.headers["set-cookie"] = "a=b; path=/; HttpOnly"
+    answer = ask(proxy, MESSAGES, history(1))
+    assert answer.headers["set-cookie"] == "a=b; Path=/anthropic; HttpOnly"
+
+
+def test_a_trailing_slash_does_not_take_an_alias_to_the_wrong_host(proxy, provider):
+    assert ask(proxy, f"{MESSAGES}/", history(1, "team:far")).status == 400
+    assert not provider.seen
+
+
+def test_a_beta_header_that_is_not_ascii_is_refused(proxy, provider):
+    assert ask(proxy, MESSAGES, history(1), {"anthropic-beta": "caf\xe9"}).status == 400
+
+
 def test_a_request_that_was_too_long_is_sent_again_shorter(proxy, provider):
     provider.cues.append("too long")
     assert ask(proxy, MESSAGES, history(6, task="Try twice.")).status == 200

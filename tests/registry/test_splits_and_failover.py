@@ -251,3 +251,10 @@ def test_an_embeddings_failover_to_another_model_is_warned_of():
     warnings = registry_of({"providers": {"my": {"embeddingModels": {"a": alias}}}}).warnings
     (warning,) = (each for each in warnings if "vectors" in each)
     assert "failover[0] is never tried" in warning
+
+
+def test_a_server_that_also_speaks_the_first_targets_api_gets_no_warning():
+    config = with_aliases(a={"model": "anthropic:house", "failover": ["own:house"]})
+    own = {"api": ["openai-chat", "anthropic"], "baseUrl": "http://localhost:8080/v1"}
+    config["providers"]["own"] = own
+    assert not [each for each in registry_of(config).warnings if "speaks" in each]

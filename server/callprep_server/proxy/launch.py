@@ -89,7 +89,8 @@ def summary(totals: metrics.ProxyTotals, is_shadow: bool) -> list[str]:
     lines = [
         f"Calls: {totals.calls:,.0f}, of which {totals.shortened_calls:,.0f}{would} shortened. "
         f"Cuts: {totals.cuts:,.0f}.",
-        f"Input tokens: {totals.tokens_after:,.0f}{would} sent, of {totals.tokens_before:,.0f}.",
+        f"Input tokens, by callprep's count: {totals.tokens_after:,.0f}{would} sent, "
+        f"of {totals.tokens_before:,.0f}.",
     ]
     if totals.priced_calls:
         bill = f"Input bill at list prices: ${totals.input_dollars:,.2f}"

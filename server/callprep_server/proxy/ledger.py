@@ -140,5 +140,7 @@ def _record(recorder: Recorder, entry: Entry, usage: dict[str, Any], was_cut: bo
             was_cut=was_cut,
             session=entry.session,
         )
+    except Refusal as refusal:
+        _log.warning("a call was not recorded", extra={"fields": {"reason": refusal.reason}})
     except Exception:
         _log.exception("a call was not recorded")

@@ -20,7 +20,7 @@ from callprep._adapter.rules import RULES
 from callprep._connection import Connection
 from callprep._grpc_asyncio import AsyncRotation
 from callprep._transport import Replica, Steps, run_async
-from callprep.errors import CallprepError, failure
+from callprep.errors import CallprepError, failure, invalid
 from callprep.v1 import prepare_pb2 as pb
 from callprep_server.errors import Refusal
 from callprep_server.proxy import backends, upstream
@@ -124,12 +124,16 @@ class Proxy:
                 problem = f"send the proxy's token, as `{upstream.TOKEN_HEADER}: TOKEN`"
                 raise Refusal("UNAUTHENTICATED", problem)
             tokens.check([("authorization", f"Bearer {token}")])
+        for name in (RULES.version_header, RULES.beta_header):
+            if not "".join(request.headers.getall(name, ())).isascii():
+                raise invalid(name, "must be ASCII")
         if request.headers.get("Upgrade", "").lower() == "websocket":
             raise failure("UNIMPLEMENTED", "the proxy takes no WebSocket; use HTTP")
 
     async def _url(self, target: str) -> str:
         if target.isascii() and (found := _TARGET.fullmatch(target)):
             name, path, query = unquote(found[1]), found[2], found[3] or ""
+            path = path.rstrip("/") if rules.route_of(path.rstrip("/")) else path
             if base_url := self._own_urls.get(name) or await self._providers.base_url(name):
                 return upstream.url_under(base_url, path, name in self._own_urls) + query
         problem = "the path must start with a provider that has a base URL, as in /openai/v1"
@@ -249,6 +253,7 @@ class Proxy:
         # The caller would follow another provider's redirect with its own key.
         hidden = ("location", "set-cookie") if moved else ()
         headers = [pair for pair in upstream.passed(answer.headers) if pair[0] not in hidden]
+        headers = upstream.with_cookies_under(request.raw_path.split("/")[1], headers)
         response = web.StreamResponse(status=answer.status, reason=answer.reason, headers=headers)
         if self._http.is_last(request):
             response.force_close()

@@ -22,6 +22,7 @@ _NOT_PASSED = {
 _DOT_SEGMENT = re.compile(r"[/\\]\.\.?(?:[/\\;]|$)")
 _VERSION = re.compile(r"/v\d+(?:(?:alpha|beta)\d*)?$")
 _GOOGLES_START = re.compile(r"(?:/upload|/download)?/v1(?:alpha|beta)?/")
+_COOKIE_PATH = re.compile(r";\s*path\s*=[^;]*", re.IGNORECASE)
 _CONNECT_SECONDS = 10
 
 Headers = list[tuple[str, str]]
@@ -46,6 +47,16 @@ def passed(headers: CIMultiDictProxy[str]) -> Headers:
     """The headers that go on, with their names in lower case."""
     own = _NOT_PASSED.union(headers.get("connection", "").lower().replace(",", " ").split())
     return [(name.lower(), value) for name, value in headers.items() if name.lower() not in own]
+
+
+def with_cookies_under(provider: str, headers: Headers) -> Headers:
+    """All providers share the proxy's origin, so one's cookie must keep to that one's path."""
+    return [
+        (name, _COOKIE_PATH.sub(lambda _: f"; Path=/{provider}", value))
+        if name == "set-cookie"
+        else (name, value)
+        for name, value in headers
+    ]
 
 
 @lru_cache(256)

@@ -137,7 +137,7 @@ class AliasLinker:
         if alias.kind == "embedding" and pointer.is_failover and not is_same_model(route, first):
             doubts.append(f"is never tried, since its vectors are not those of {name}")
         api, expected_api = (each.serving.api or "an API of its own" for each in (route, first))
-        if api != expected_api:
+        if api != expected_api and expected_api not in route.serving.apis:
             doubts.append(f"speaks {api}, but {name} speaks {expected_api}")
         # Two hosts' rows for one model differ mostly in how complete they are.
         if (able := facts.get("capabilities")) and route.model_id != first.model_id:

@@ -66,7 +66,7 @@ function drawTradeoff() {
     const common = { class: `budget ${marks(budget)}`, click: () => show({ budget }) };
     const isCrowded = points.slice(n + 1).some(([px, py]) => Math.abs(px - cx) < 26 && Math.abs(py - cy) < 12);
     const name = budget ? short(budget) : "no pruning";
-    const label = isCrowded ? [] : [svg("text", { ...common, x: cx + 4, y: cy - 9 }, name)];
+    const label = isCrowded ? [] : [svg("text", { ...common, x: cx + (budget ? 4 : -20), y: cy - 9 }, name)];
     return [svg("circle", { ...common, cx, cy, r: 5 }, svg("title", {}, name)), ...label];
   });
   $("tradeoff").replaceChildren(
