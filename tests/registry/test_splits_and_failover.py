@@ -231,7 +231,7 @@ def test_a_fault_is_named_once(alias, problem):
 @pytest.mark.parametrize(
     ("failover", "warning"),
     [
-        ("groq:x", 'speaks openai-chat, but "openai:gpt-6-luna" speaks openai-responses'),
+        ("mistral:x", 'speaks openai-chat, but "openai:gpt-6-luna" speaks openai-responses'),
         ("azure:blind", "vision"),
         ("openai:gpt-6-luna", "is never tried"),
         ("azure:ours", "has no known input limit for fitWindow"),
