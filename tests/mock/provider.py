@@ -7,6 +7,7 @@ is refused if its model is an alias, its history is unsound, or it is past `max_
 import contextlib
 import json
 import re
+import socket
 import threading
 import time
 from collections import Counter
@@ -77,6 +78,8 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def _body(self):
+        if hasattr(socket, "TCP_QUICKACK"):  # OkHttp holds a body's end until its start is acked.
+            self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         if "chunked" not in self.headers.get("transfer-encoding", ""):
             return self.rfile.read(int(self.headers.get("content-length", 0)))
         chunks = []
