@@ -19,7 +19,8 @@ PROXY, OWN = "http://127.0.0.1:1", "http://127.0.0.1:2/gateway"
 POST = """
 import os, sys, urllib.request
 url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
-urllib.request.urlopen(urllib.request.Request(url, sys.stdin.buffer.read(), {"x-api-key": "k"}))
+request = urllib.request.Request(url, sys.stdin.buffer.read(), {"x-api-key": "k"})
+urllib.request.urlopen(request).read()
 print("mine")
 sys.exit(7)
 """
