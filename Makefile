@@ -4,6 +4,7 @@ BIN := .venv/bin
 GENERATORS := .tools/generate/bin
 PEERS := .tools/peers/bin
 PROTOS := $(wildcard protos/callprep/v1/*.proto)
+OVER_HTTP := tests/conformance/test_over_http.py
 AGENTS ?= claude codex gemini opencode
 CLIENTS := typescript go java
 each_client = set -e; for client in $(CLIENTS); do $(MAKE) -C client/$$client $(1); done
@@ -84,7 +85,8 @@ lint-clients: clients ## Run each client's linter and type checker
 
 test-clients: clients ## Run each client's tests, and the conformance suite through all of them
 	$(call each_client,test)
-	$(BIN)/pytest -q -m clients
+	@# The cases over HTTP mostly wait for outages to pass, so they run beside the others.
+	printf '%s\n' $(OVER_HTTP) --ignore=$(OVER_HTTP) | xargs -P2 -n1 $(BIN)/pytest -q -m clients
 
 generate: generate-python ## Rebuild all generated code and docs (Node, Go, Java)
 	$(call each_client,generate)
