@@ -20,7 +20,7 @@ INTRODUCTION = """\
 
 # Config reference
 
-Every key of a config file; each may be in snake_case too. [The model registry](../registry.md)
+Every key of a config file; each may be in snake_case too. [The model registry](registry.md)
 explains how they work together, and [config.schema.json](../config.schema.json) serves editors.
 """
 WORDS = {

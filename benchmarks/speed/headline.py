@@ -1,4 +1,4 @@
-"""The table of docs/performance.md: a real run, each figure beside a peer's."""
+"""The table of docs/reference/performance.md: a real run, each figure beside a peer's."""
 
 import functools
 import json
@@ -178,8 +178,8 @@ def _fitting_against_counting(servers: Servers, run: Run, pace: Pace) -> Iterato
 def headline(pace: Pace) -> list[Verdict]:
     """A real agent run.
 
-    The table of docs/performance.md, which gives the method. A ratio is callprep's cost to the
-    peer's, so lower is better. Misses are bold.
+    The table of docs/reference/performance.md, which gives the method. A ratio is callprep's cost
+    to the peer's, so lower is better. Misses are bold.
     """
     run = runs.long(pace.quick)
     long, short = (size(len(json.dumps(each.body()))) for each in (run, runs.short()))

@@ -1,4 +1,4 @@
-# Needs two Secrets, callprep-tls and callprep-tokens: see docs/deployment.md.
+# Needs two Secrets, callprep-tls and callprep-tokens: see docs/reference/deployment.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

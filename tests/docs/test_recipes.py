@@ -15,7 +15,7 @@ from tests.mock.provider import Provider, read
 from tests.support.data import ROOT
 from tests.support.serving import serving
 
-PAGE = (ROOT / "docs" / "recipes.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs" / "recipes" / "python.md").read_text(encoding="utf-8")
 SDKS = {
     loops.openai_chat: "OpenAI",
     loops.openai_responses: "OpenAI",
@@ -98,7 +98,7 @@ def played(with_peers):
         point_at(chaos.url, names["key"], patch)
         recipe = ast.parse(code(RECIPES[loop]).replace("127.0.0.1:50051", chaos.address))
         recipe.body.pop()  # The loop takes the place of its one call.
-        exec(compile(recipe, "recipes.md", "exec"), names)
+        exec(compile(recipe, "python.md", "exec"), names)
         assert loop(streamed, **names) == "Done"
 
     with Chaos() as chaos, pytest.MonkeyPatch.context() as patch:

@@ -1,6 +1,6 @@
 """For the same settings, a prepared call sends what the AI SDK's own provider sends.
 
-`_agreed` holds every difference, and docs/prepare.md gives the reasons.
+`_agreed` holds every difference, and docs/reference/prepare.md gives the reasons.
 """
 
 import json

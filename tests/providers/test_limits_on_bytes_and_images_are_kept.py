@@ -24,7 +24,7 @@ CLAUDE = [
     Route("openai-chat", "anthropic/claude-sonnet-4.5", "claude"),
     Route("bedrock-converse", ON_BEDROCK, "claude"),
 ]
-# The most images in a request. `docs/providers.md` has the sources.
+# The most images in a request. `docs/reference/providers.md` has the sources.
 MOST_IMAGES = [
     *((route, 100) for route in CLAUDE),
     (Route("openai-chat", "mistral-medium-latest", "mistral", provider="mistral"), 8),

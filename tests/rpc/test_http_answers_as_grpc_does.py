@@ -262,7 +262,7 @@ def test_the_http_port_refuses_to_listen_openly_or_on_a_port_in_use(server):
 
 @pytest.mark.programs
 def test_the_commands_in_the_docs_print_what_the_docs_say(server):
-    page = (ROOT / "docs/http.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/http.md").read_text(encoding="utf-8")
     examples = re.findall(r"```sh\n((?:grpc|c)url .*?)```\n\n```json\n(.*?)```", page, re.DOTALL)
     assert {command.split()[0] for command, _ in examples} == {"curl", "grpcurl"}
     for command, printed in examples:

@@ -20,7 +20,7 @@ from tests.support.typed import to_proto
 
 _SIZE = 48 * MIB
 _CROWD = 40
-_ADVISED = 2048 * MIB  # What docs/limits.md says to give a worker.
+_ADVISED = 2048 * MIB  # What docs/reference/limits.md says to give a worker.
 _RULES = {"reasoning": "before-last-message", "tool_calls": "before-last-8-messages"}
 
 

@@ -1,4 +1,4 @@
-"""The examples of docs/ai-sdk.md compile, and each pair prints and sends the same."""
+"""The examples of docs/recipes/ai-sdk.md compile, and each pair prints and sends the same."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from tests.support.serving import serving
 pytestmark = pytest.mark.clients
 
 PACKAGE = ROOT / "client/typescript"
-PAGE = (ROOT / "docs/ai-sdk.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/recipes/ai-sdk.md").read_text(encoding="utf-8")
 SEARCH = {"type": "tool-search", "toolCallId": "1", "state": "output-available", "input": {}}
 CHAT = [
     {"role": "user", "parts": [{"type": "text", "text": "When does it open?"}]},

@@ -1,4 +1,4 @@
-"""What an API or a host demands, whatever the model. `docs/providers.md` has the sources."""
+"""What an API or a host demands, whatever the model. Sources: `docs/reference/providers.md`."""
 
 import re
 from collections import defaultdict

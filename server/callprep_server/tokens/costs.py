@@ -1,4 +1,4 @@
-"""What a model charges, as data. `providers/` has the values, and `docs/tokens.md` the method."""
+"""What a model charges, as data. Values: `providers/`. Method: `docs/reference/tokens.md`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What a provider would reject in one body, by the rules in docs/providers.md.
+"""What a provider would reject in one body, by the rules in docs/reference/providers.md.
 
 Each problem is a pair: the rule's name, and the index of the message that breaks it.
 """
