@@ -107,6 +107,11 @@ class Engine:
         """Cached tokens that a cut at the end of the history makes the model read anew."""
         return self._cutting.tokens_invalidated if self._cutting else 0
 
+    @property
+    def readings_size(self) -> int:
+        """About how many bytes it holds of what the last cut read."""
+        return self._cutting.size if self._cutting else 0
+
     def go_back(self, length: int) -> None:
         """Keep only the first `length` messages."""
         messages = self.outline.messages

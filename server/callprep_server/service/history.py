@@ -180,7 +180,7 @@ class History:
         parts, edited = max(self.parts, len(self.texts)), len(self._engine.outcome.edits)
         outline = _PART_BYTES * parts + _EDIT_BYTES * edited + _REWRITE_BYTES * len(self.rewritten)
         copies = _CUT_TEXT_COPIES if edited and self.plan.policy.budget else 1
-        return _EMPTY_BYTES + copies * self.text_bytes + outline
+        return _EMPTY_BYTES + copies * self.text_bytes + outline + self._engine.readings_size
 
     def answer(self, payload: bytes) -> Answer:
         """A response about this history, with what the metrics count."""

@@ -6,6 +6,7 @@ from callprep_server.pruning.budget.floor import Floor
 from callprep_server.pruning.budget.ledger import CutPoint
 from callprep_server.pruning.budget.points import target_above
 from callprep_server.pruning.budget.ranking import ranked_offers
+from callprep_server.pruning.budget.reading import Readings
 from callprep_server.pruning.budget.survey import Survey
 from callprep_server.pruning.budget.units import Step, Unit
 from callprep_server.pruning.budget.writing import Cut, Writer
@@ -19,9 +20,9 @@ _LARGEST_CALL = 0.75  # Of the room. A newest step whose calls take more goes in
 _SMALL_STEP = 300  # Tokens. A note would save nothing on a newest step of this size.
 
 
-def cut(stage: Stage, point: CutPoint) -> Cut:
-    """Cut the messages before the point to its target. The stage is only read."""
-    survey = Survey(stage, point)
+def cut(stage: Stage, point: CutPoint, readings: Readings) -> Cut:
+    """Cut the messages before the point to its target. The stage and the readings are only read."""
+    survey = Survey(stage, point, readings)
     floor = Floor(survey, without=set())
     if smaller := _without_too_large_a_step(survey, floor):
         made = _fill(survey, smaller)

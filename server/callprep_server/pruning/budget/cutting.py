@@ -8,6 +8,7 @@ from callprep.v1 import pruning_pb2 as pb
 from callprep_server.pruning.budget.cut import cut
 from callprep_server.pruning.budget.ledger import CutPoint
 from callprep_server.pruning.budget.points import cut_point
+from callprep_server.pruning.budget.reading import Readings
 from callprep_server.pruning.budget.writing import Cut
 from callprep_server.pruning.decisions import Decisions
 from callprep_server.pruning.outline import Part, is_call_point
@@ -34,6 +35,8 @@ class Cutting(Stage):
         assert context.policy.budget
         self._limit, self._ledger = context.policy.budget.tokens, context.ledger
         self._made = _Made()
+        self._readings: Readings = {}
+        self.size = 0  # About how many bytes those hold.
         decisions.keep_notes(self._made)
 
     @classmethod
@@ -80,15 +83,21 @@ class Cutting(Stage):
         self.decisions.take_back(0)
         if point is None:
             return
-        at, result = point.at, cut(self, point)
+        at, result = point.at, self._cut(point)
         while at < end and result.tokens + self._since(at, end) > self._limit:
             made.is_a_cut_point = result.tokens <= self._limit
             at = self._first_too_large(at, result.tokens, end) if made.is_a_cut_point else end
-            result = cut(self, cut_point(self, at))
+            result = self._cut(cut_point(self, at))
         self._decide(result)
         made.reckoned, made.at, made.tokens = point, at, result.tokens
         made.unread_files = tuple(result.unread_files)
         self.decisions.checkpoint(at)
+
+    def _cut(self, point: CutPoint) -> Cut:
+        result = cut(self, point, self._readings)
+        self._readings = result.readings
+        self.size = sum([reading.size for reading in result.readings.values()])
+        return result
 
     def _still_stands(self, end: int) -> bool:
         """A cut at the end of a history stands only if the model was really called there."""

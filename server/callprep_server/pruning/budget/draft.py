@@ -31,7 +31,6 @@ class Draft:
         # What the model will see somewhere, and so need not see again.
         self.shown_lines: set[str] = set()
         self.shown_words: set[bytes] = set()
-        self.unshown: dict[Part, list[bytes]] = {}  # Each part's other names, when last looked at.
         self.reserved = 0  # Room that may not be used for now.
         self.room = room - floor.tokens - NOTE_FRAME * (1 + self._gaps_opened_by(floor.units))
         self._noted: dict[Unit, int] = {}  # The tokens of each one's entries.
@@ -45,7 +44,7 @@ class Draft:
 
     def fits(self, tokens: int) -> bool:
         """Whether so many more tokens may be used."""
-        return tokens <= max(self.room - self.reserved, 0)
+        return tokens <= 0 or tokens <= self.room - self.reserved
 
     def pay(self, tokens: int, for_entry_of: Unit | None = None) -> bool:
         """Use up room. What was paid for an entry comes back if its unit stays after all."""
@@ -106,9 +105,9 @@ class Draft:
         """The model will see all that these parts say."""
         for part in parts:
             if part.at >= self.survey.units.read_closely_from or part.tokens > SMALL:
-                terms = self.survey.originals.terms(part)
-                self.shown_lines.update(terms.keys)
-                self.shown_words.update(terms.words)
+                reading = self.survey.read(part)
+                self.shown_lines.update(reading.keys)
+                self.shown_words.update(reading.names)
 
     def cost_of(self, names: Sequence[bytes]) -> int:
         """About the tokens of a list of names, with its label."""
@@ -153,17 +152,19 @@ class Draft:
         return [step for step in found if step and not self.shows(step)]
 
     def _record(self, units: Sequence[Unit], whatever_the_room: bool = False) -> bool:
-        records = {unit: self._entries_for(unit) for unit in units}
-        heads = {
-            unit: "\n- ".join([e.head for e in each.values()]) for unit, each in records.items()
-        }
-        costs = {unit: self.survey.estimate(len(text) + 3) for unit, text in heads.items()}
-        if not (whatever_the_room or self.fits(sum(costs.values()))):
+        records, total = [], 0
+        for unit in units:
+            entries = self._entries_for(unit)
+            heads = "\n- ".join([entry.head for entry in entries.values()])
+            cost = self.survey.estimate(len(heads) + 3)
+            records.append((unit, entries, heads, cost))
+            total += cost
+        if not (whatever_the_room or self.fits(total)):
             return False
-        self.room -= sum(costs.values())
-        self.entries.update(records)
-        self._noted.update(costs)
-        self.shown_words.update(*map(words_in, heads.values()))
+        self.room -= total
+        for unit, entries, heads, cost in records:
+            self.entries[unit], self._noted[unit] = entries, cost
+            self.shown_words.update(words_in(heads))
         return True
 
     def _entries_for(self, unit: Unit) -> dict[Part | None, Entry]:

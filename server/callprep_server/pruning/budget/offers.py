@@ -3,8 +3,8 @@
 None adds what the draft shows already, so what stands again later is kept only once.
 """
 
-from itertools import compress, filterfalse
-from operator import not_
+from collections.abc import Iterator
+from itertools import filterfalse
 
 from callprep_server.pruning.budget.draft import (
     NOTE_FRAME,
@@ -12,14 +12,13 @@ from callprep_server.pruning.budget.draft import (
     SHORTEST_EXTRACT,
     Draft,
 )
-from callprep_server.pruning.budget.entries import WHOLE_ARGUMENT, Entry
-from callprep_server.pruning.budget.extracts.terms import names_among, words_in
+from callprep_server.pruning.budget.entries import Entry
+from callprep_server.pruning.budget.extracts.calls import WHOLE_ARGUMENT
+from callprep_server.pruning.budget.extracts.terms import words_in
 from callprep_server.pruning.budget.units import Recorded, Unit
 from callprep_server.pruning.outline import Part
 from callprep_server.pruning.wording import ALSO_SAID, ASSISTANT_SAID, GAP
 
-_SHORTEST_LINE = 25  # Characters. A shorter line says little by itself.
-_LONGEST_LINE = 400
 _MOSTLY = 0.5
 _WORTH_KEEPING_WHOLE = 1.3  # Times what a call's new lines would take in a note.
 _CHEAP_COMPANY = 250  # Tokens.
@@ -42,9 +41,9 @@ def keep(draft: Draft, unit: Unit, part: Part | None = None, size: int = 0) -> b
 def keep_what_is_new(draft: Draft, unit: Unit, output: Part, size: int) -> None:
     """Keep an output whole or, if most of it is shown elsewhere, only the rest."""
     originals = draft.survey.originals
-    keys = originals.terms(output).keys
+    keys = originals.read(output).keys
     repeated = draft.shown_lines.intersection(keys)
-    share = sum(map(len, repeated)) / (sum(map(len, set(keys))) or 1) if repeated else 0
+    share = sum(map(len, repeated)) / (sum(map(len, keys)) or 1) if repeated else 0
     if share < _MOSTLY or originals.has_files(output):
         keep(draft, unit, output, size)
     elif keep(draft, unit, output, int(size * (1 - share) * 1.2) + SHORTEST_EXTRACT):
@@ -57,9 +56,9 @@ def note_names(draft: Draft, unit: Unit, part: Part, tokens: int) -> None:
     is_whole = unit in draft.kept and draft.sizes.get(part, part.tokens) >= draft.survey.tokens(
         part
     )
-    if is_whole or not draft.fits(NOTE_FRAME // 2) or not _new_names(draft, part):
+    if is_whole or not draft.fits(NOTE_FRAME // 2) or not any(_new_names(draft, part)):
         return
-    if not draft.note(unit) or not (names := _new_names(draft, part)):  # Its head shows some.
+    if not draft.note(unit) or not (names := list(_new_names(draft, part))):  # Its head shows some.
         return
     listed, place = draft.names.get(part, []), draft.survey.units.places[unit]
     # If the unit stays and so does the next, the list needs a note of its own.
@@ -77,15 +76,14 @@ def note_lines(draft: Draft, unit: Unit, part: Part, starting: str = "") -> None
     """Keep what is new in a call or a reply: with its step if that is most of it, or else noted."""
     if unit in draft.kept:
         return
-    if len(draft.survey.originals.text(part)) <= WHOLE_ARGUMENT:  # Its record shows all of it.
+    reading = draft.survey.read(part)
+    if len(reading.text) <= WHOLE_ARGUMENT:  # Its record shows all of it.
         draft.note(unit)
         return
-    terms = draft.survey.originals.terms(part)
-    is_new = map(not_, map(draft.shown_lines.__contains__, terms.keys))
-    new = dict(compress(zip(terms.keys, terms.lines, strict=True), is_new))
+    new = list(filterfalse(draft.shown_lines.__contains__, reading.lines))
     if starting:
-        new = {key: line for key, line in new.items() if key.startswith(starting)}
-    lines = [line for key, line in new.items() if _SHORTEST_LINE <= len(key) <= _LONGEST_LINE]
+        new = [key for key in new if key.startswith(starting)]
+    lines = list(map(reading.lines.__getitem__, new))
     if not lines:
         return
     cost, listed = (
@@ -94,23 +92,24 @@ def note_lines(draft: Draft, unit: Unit, part: Part, starting: str = "") -> None
     )
     if not draft.fits(cost - draft.cost_of(listed)):
         return
-    words = set(words_in("\n".join(lines)))
+    is_all = len(lines) == len(reading.lines)
+    words = reading.names_in_lines if is_all else set(words_in("\n".join(lines)))
     names = [name for name in listed if name not in words]
     saved = draft.cost_of(listed) - draft.cost_of(names)
     if draft.cost_to_keep(unit) <= _WORTH_KEEPING_WHOLE * (cost - saved) and draft.keep(unit):
         return
     if draft.note(unit) and draft.pay(cost, unit):
         entry = draft.entries[unit][part]
-        entry.lines = list(filter({*entry.lines, *lines}.__contains__, dict.fromkeys(terms.lines)))
+        entry.lines = list(filter({*entry.lines, *lines}.__contains__, reading.lines.values()))
         draft.names[part] = names
         draft.room += saved
-        draft.shown_lines.update(new)
+        draft.shown_lines.update(new if starting else reading.keys)
         draft.shown_words.update(words)
 
 
 def note_findings(draft: Draft, unit: Unit, prose: Part) -> None:
     """Keep the sentences in which the model says what it has found out."""
-    found = draft.survey.findings(prose)
+    found = draft.survey.read(prose).findings
     found = [each for each in found if each not in draft.shown_lines]
     if not found:
         return
@@ -137,11 +136,5 @@ def note_all(draft: Draft, unit: Recorded) -> None:
             entry.head = unit.entry
 
 
-def _new_names(draft: Draft, part: Part) -> list[bytes]:
-    is_shown = draft.shown_words.__contains__
-    if (known := draft.unshown.get(part)) is None:
-        names = names_among(filterfalse(is_shown, draft.survey.originals.terms(part).words))
-    else:
-        names = list(filterfalse(is_shown, known))
-    draft.unshown[part] = names
-    return names
+def _new_names(draft: Draft, part: Part) -> Iterator[bytes]:
+    return filterfalse(draft.shown_words.__contains__, draft.survey.read(part).names)

@@ -1,15 +1,12 @@
 """The messages before a cut point, as a cut reads them. Each text is read once, if at all."""
 
-import re
-from functools import cached_property
-
 from callprep.v1 import pruning_pb2 as pb
 from callprep_server.pruning.budget.extracts.extract import extract
-from callprep_server.pruning.budget.extracts.lines import Focus
-from callprep_server.pruning.budget.extracts.terms import line_keys, unwrapped, words_in
+from callprep_server.pruning.budget.extracts.lines import BOTH_ENDS, Focus
 from callprep_server.pruning.budget.notes import Note, split_notes
+from callprep_server.pruning.budget.reading import Reading, Readings
 from callprep_server.pruning.budget.recall import recall_id, recall_tool
-from callprep_server.pruning.budget.replacements import charge_on, has_files, text_of
+from callprep_server.pruning.budget.replacements import charge_on, has_files, replacement_of
 from callprep_server.pruning.edits import Placeholder, Replace, Shorten
 from callprep_server.pruning.outline import MEDIA, RESULT, TEXT, Part
 from callprep_server.pruning.stage import Stage
@@ -17,8 +14,6 @@ from callprep_server.pruning.wording import FIRST_GAP, HOW_TO_RECALL, PLACEHOLDE
 
 Replacement = tuple[Replace, int]  # With the part's tokens after it.
 
-_LONGEST_READ = 60_000  # Characters of one text in which lines and names are looked for.
-_RECALL_MARK = re.compile(HOW_TO_RECALL.format(tool=r"\S+", id=r"[^\s\]]+"))  # Of an earlier cut.
 _ATTEMPTS = 4
 _CLOSE_ENOUGH = 0.93
 _MARKS = 20  # About the tokens of a part's frame and the mark of its first gap.
@@ -26,37 +21,18 @@ _MOST_CHARACTERS = 6  # For a token, in a first attempt.
 _FILE_CHARACTERS = 3  # For a token of the text beside a file.
 
 
-class Terms:
-    """What a part says. Each view of it is made when it is first asked for."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    @cached_property
-    def lines(self) -> list[str]:
-        return self._text.split("\n")
-
-    @cached_property
-    def keys(self) -> list[str]:
-        """For each line, what it is compared by."""
-        return line_keys(self.lines)
-
-    @cached_property
-    def words(self) -> list[bytes]:
-        return words_in(self._text)
-
-
 class Originals:
     """Parts' texts and sizes, without any notes that they came with, and their shorter forms."""
 
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, stage: Stage, earlier: Readings) -> None:
         self.stage = stage
         self.content = stage.context.content
         self.recall_tool = recall_tool(stage)
         self.noted: dict[Part, str] = {}  # The whole text of each part whose notes were taken off.
         self._tokens = dict(stage.decisions.tokens)
-        self._texts: dict[Part, str] = {}
-        self._terms: dict[Part, Terms] = {}
+        self.readings: Readings = {}  # Of the parts as they came, for the next cut.
+        self._earlier = earlier
+        self._read: Readings = {}  # Of the parts as they would be sent.
         self._ids: dict[Part, str] = {}
 
     def tokens(self, part: Part) -> int:
@@ -65,17 +41,18 @@ class Originals:
 
     def text(self, part: Part) -> str:
         """Its text, in which a file stands as a placeholder."""
-        if (text := self._texts.get(part)) is None:
-            text = self._texts[part] = text_of(self.stage, part)
-        return text
+        return self.read(part).text
 
-    def terms(self, part: Part) -> Terms:
-        """Text within JSON has the same terms as it has on its own."""
-        if (terms := self._terms.get(part)) is None:
-            text = self.text(part)[:_LONGEST_READ]
-            text = _RECALL_MARK.sub("", text) if self.recall_tool else text
-            terms = self._terms[part] = Terms(unwrapped(text))
-        return terms
+    def read(self, part: Part) -> Reading:
+        """What it says."""
+        if (reading := self._read.get(part)) is None:
+            if edit := replacement_of(self.stage.decisions, part):
+                reading = Reading(part, edit.text)
+            else:
+                reading = self._earlier.get(part) or Reading(part, self.content.text_of(part))
+                self.readings[part] = reading
+            self._read[part] = reading
+        return reading
 
     def has_files(self, part: Part) -> bool:
         """Whether the part is, or holds, a file."""
@@ -92,7 +69,7 @@ class Originals:
         whole = self.text(part)
         text, notes = split_notes(whole)
         if notes:
-            self.noted[part], self._texts[part] = whole, text
+            self.noted[part], self._read[part] = whole, Reading(part, text)
             self._tokens[part] = self.tokens_with(part, text)
         return notes
 
@@ -117,7 +94,7 @@ class Originals:
         best = self.placeholder(part)
         if part.kind == MEDIA or tokens <= best[1] + _MARKS // 2:
             return best
-        length, fixed, focus = len(self.text(part)), best[1], Focus(keeps_ends=True)
+        length, fixed, focus = len(self.text(part)), best[1], BOTH_ENDS
         fits, too_long, attempts = 0, length + 1, 0
         room = min(length, int((tokens - fixed) * min(self._characters(part), _MOST_CHARACTERS)))
         while fits < room < too_long:

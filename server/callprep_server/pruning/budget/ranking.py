@@ -4,9 +4,8 @@ The weights were chosen with `benchmarks/fitting`. What it shows above all: an a
 within a few steps or seldom at all, but comes back for long to what it has written itself.
 """
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from operator import itemgetter
 from typing import Any
 
@@ -16,7 +15,6 @@ from callprep_server.pruning.budget import offers
 from callprep_server.pruning.budget.conventions import OPEN_ITEM
 from callprep_server.pruning.budget.draft import SMALL, Draft
 from callprep_server.pruning.budget.entries import MOST_CALLS
-from callprep_server.pruning.budget.extracts.terms import names_among, words_in
 from callprep_server.pruning.budget.survey import Survey
 from callprep_server.pruning.budget.units import Recorded, Request, Step, Unit
 from callprep_server.pruning.outline import ASSISTANT, CALL, FAILED, RESULT, TEXT, Part
@@ -65,9 +63,6 @@ _NAMED_DELAY = 1
 _QUOTED_DELAY = 2
 _LATEST_CALLS = 6
 _QUOTED_LINES = 3  # So many lines in one of the latest calls show that the agent works from a part.
-_QUOTE = 25  # The characters of the shortest line that counts.
-_SHORT_INPUT = 400  # Characters.
-_SHORT_ARGUMENT = re.compile(r'"\w+": ?"[^"\\]{1,200}"')
 
 
 def ranked_offers(survey: Survey, room: int) -> list[Offer]:
@@ -186,7 +181,7 @@ class _LaterCalls:
         self._earlier_results = survey.stage.context.ledger.landmarks.earlier_results
         self._named: dict[bytes, int] = {}  # With the age of the latest call that names it.
         self._uses: Counter[tuple[bytes, str]] = Counter()
-        self._quotes: list[tuple[int, set[str]]] = []  # The latest calls' ages and lines.
+        self._quotes: list[tuple[int, Set[str]]] = []  # The latest calls' ages and lines.
         self._done: set[tuple[str, str]] = set()
         self.pointed_to: dict[Part, int] = {}  # With the age of a result that says "unchanged".
 
@@ -194,19 +189,15 @@ class _LaterCalls:
         """The age that a call counts as having, and the share of its worth that is left."""
         if part.kind != CALL:
             return age, 1
-        target = ends = input = self._originals.text(part)
-        if len(input) > _SHORT_INPUT:  # What it acts on stands at its ends.
-            ends = f"{input[:250]} {input[-150:]}"
-            target = "".join(_SHORT_ARGUMENT.findall(ends)) or ends.partition("\\n")[0]
-        own_age = self._since_quoted(part, age)
-        for name in names_among(words_in(ends)):
+        reading, own_age = self._originals.read(part), self._since_quoted(part, age)
+        target, names = reading.subject
+        for name in names:
             if self._named.setdefault(name, age) < age:
                 self._uses[name, part.name] += 1
                 if self._uses[name, part.name] <= _FRESH_USES:
                     own_age = min(own_age, self._named[name] + _NAMED_DELAY)
         if len(self._quotes) < _LATEST_CALLS:
-            keys = self._originals.terms(part).keys
-            self._quotes.append((age, {key for key in keys if len(key) >= _QUOTE}))
+            self._quotes.append((age, set(reading.lines)))
         share = _DONE_AGAIN if (part.name, target) in self._done else 1
         self._done.add((part.name, target))
         return own_age, share
@@ -223,9 +214,6 @@ class _LaterCalls:
         for quoted_at, lines in self._quotes if part.tokens > SMALL else ():
             if quoted_at + _QUOTED_DELAY >= age:
                 break
-            if (
-                len(lines) >= _QUOTED_LINES
-                and len(lines.intersection(self._originals.terms(part).keys)) >= _QUOTED_LINES
-            ):
+            if len(lines) >= _QUOTED_LINES <= len(lines & self._originals.read(part).keys):
                 return quoted_at + _QUOTED_DELAY
         return age

@@ -1,12 +1,12 @@
 """All that a cut knows of the messages before its cut point. Nothing in it is a choice."""
 
-from callprep_server.pruning.budget import conventions
 from callprep_server.pruning.budget.entries import Heads
 from callprep_server.pruning.budget.ledger import CutPoint
 from callprep_server.pruning.budget.originals import Originals
+from callprep_server.pruning.budget.reading import Readings
 from callprep_server.pruning.budget.shapes import Shapes
 from callprep_server.pruning.budget.units import Units
-from callprep_server.pruning.outline import TEXT, Part
+from callprep_server.pruning.outline import TEXT
 from callprep_server.pruning.stage import Stage
 
 _LIKE_A_NOTE = (
@@ -17,22 +17,15 @@ _LIKE_A_NOTE = (
 class Survey:
     """It is made for one cut, and goes with it."""
 
-    def __init__(self, stage: Stage, point: CutPoint) -> None:
+    def __init__(self, stage: Stage, point: CutPoint, readings: Readings) -> None:
         assert stage.policy.budget
         self.stage, self.point, self.budget = stage, point, stage.policy.budget
-        self.originals = Originals(stage)
-        self.tokens = self.originals.tokens
+        self.originals = Originals(stage, readings)
+        self.tokens, self.read = self.originals.tokens, self.originals.read
         self.units = Units(self.originals, point)
         self.shapes = Shapes(self.originals, self.units, point.unread_from)
         self.heads = Heads(self.originals, self.units.outputs_read_from)
-        self._findings: dict[Part, list[str]] = {}
         self._per_character = stage.context.content.count(TEXT, _LIKE_A_NOTE) / len(_LIKE_A_NOTE)
-
-    def findings(self, prose: Part) -> list[str]:
-        """The sentences in which the model says what it has found out."""
-        if prose not in self._findings:
-            self._findings[prose] = conventions.findings(self.originals.text(prose))
-        return self._findings[prose]
 
     def estimate(self, characters: int) -> int:
         """About the tokens of so much of a note."""

@@ -8,17 +8,18 @@ from callprep.v1 import pruning_pb2 as pb
 from callprep_server.pruning.budget import notes
 from callprep_server.pruning.budget.draft import Draft
 from callprep_server.pruning.budget.extracts.lines import Focus
-from callprep_server.pruning.budget.extracts.terms import names_among
 from callprep_server.pruning.budget.floor import Floor
 from callprep_server.pruning.budget.notes import Note
 from callprep_server.pruning.budget.originals import Replacement
 from callprep_server.pruning.budget.placing import place_notes
+from callprep_server.pruning.budget.reading import Readings
 from callprep_server.pruning.budget.survey import Survey
 from callprep_server.pruning.budget.units import Request, Step, Unit
 from callprep_server.pruning.edits import AppendNote, InsertNote, PartEdit, Shorten
 from callprep_server.pruning.outline import TEXT, Part
 
 _WORTH_CUTTING = 0.7
+_TOKENS_FOR_A_NAME = 6  # With the line that it stands in, at the least.
 
 
 class Cut(Struct, gc=False):
@@ -30,6 +31,7 @@ class Cut(Struct, gc=False):
     edits: list[tuple[PartEdit, int]] = []  # Each with its part's tokens after it.
     unread_files: list[Part] = []  # Results whose files did not fit.
     has_notes: bool = False
+    readings: Readings = {}  # Of the parts that were read for it.
 
 
 class Writer:
@@ -46,7 +48,7 @@ class Writer:
         cut = Cut(
             originals.content.base_tokens + sum(map(tokens, units.system)), list(units.old_notes)
         )
-        cut.unread_files = self._floor.unread_files
+        cut.unread_files, cut.readings = self._floor.unread_files, originals.readings
         replaced: dict[Part, Replacement] = {}
         for unit in units.all:
             if unit not in draft.kept:
@@ -79,8 +81,8 @@ class Writer:
         if part in self._floor.replaced and size == self._floor.size(part):
             return self._floor.replaced[part]
         if (part, size) not in self._extracts:
-            unseen = filterfalse(draft.shown_words.__contains__, originals.terms(part).words)
-            names = names_among(islice(unseen, size))
+            unseen = filterfalse(draft.shown_words.__contains__, originals.read(part).names)
+            names = list(islice(unseen, size // _TOKENS_FOR_A_NAME))
             is_text = part.kind == TEXT
             focus = Focus(
                 [] if is_text else names, draft.repeated.get(part, frozenset()), keeps_ends=is_text

@@ -32,6 +32,9 @@ class Focus(Struct, frozen=True, gc=False):
     keeps_ends: bool = False  # Room that is left goes to both ends, and not to the start alone.
 
 
+BOTH_ENDS = Focus(keeps_ends=True)
+
+
 def extract_lines(text: str, room: int, focus: Focus, gap: str) -> str:
     """About `room` characters of the text, with `gap` wherever some is left out.
 

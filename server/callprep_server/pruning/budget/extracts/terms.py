@@ -28,11 +28,11 @@ def words_in(text: str) -> list[bytes]:
     return plain.replace(b". ", b"  ").rstrip(b".").split()
 
 
-def names_among(words: Iterable[bytes]) -> list[bytes]:
+def names_in(text: str) -> list[bytes]:
     """The paths, symbols and ids: words that prose would not have. Each comes once."""
     return [
         word
-        for word in dict.fromkeys(words)
+        for word in dict.fromkeys(words_in(text))
         if _SHORTEST_NAME <= len(word) <= _LONGEST_NAME
         and not (word[1:].islower() if word.isalpha() else _NUMBER_OR_DATE(word))
     ]

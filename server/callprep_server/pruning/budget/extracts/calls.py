@@ -1,0 +1,78 @@
+"""Say in few words what a call was given, what it acts on, and how it ended."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+
+from callprep_server.pruning import wording
+from callprep_server.pruning.budget.extracts.extract import extract
+from callprep_server.pruning.budget.extracts.failures import failure_places
+from callprep_server.pruning.budget.extracts.lines import BOTH_ENDS, quote
+from callprep_server.pruning.budget.extracts.terms import looks_like_json, names_in
+
+# In characters.
+WHOLE_ARGUMENT = 120
+_ALL_ARGUMENTS = 240
+_SHORT_INPUT = 400
+_WHOLE_OUTPUT = 160
+_SEARCHED = 4000
+_WHOLE_RECORD = 400
+_SHORT_ARGUMENT = re.compile(r'"\w+": ?"[^"\\]{1,200}"')
+_EXIT_CODE = re.compile(r"(?i)(?:exit(?:ed with)? code:? |<returncode>)-?[1-9]")  # At its start.
+
+
+class Subject(NamedTuple):
+    """What a call acts on."""
+
+    key: str  # The same for two calls of a tool of which the later repeats or undoes the earlier.
+    names: list[bytes]
+
+
+def arguments(input: str) -> Iterator[str]:
+    """A call's short arguments, and the start of its long ones."""
+    value: Any = input
+    with suppress(ValueError, RecursionError):
+        value = msgspec.json.decode(input)
+    room = _ALL_ARGUMENTS
+    for key, each in value.items() if type(value) is dict else [("input", input)]:
+        if room < 0:
+            yield "(and more arguments)"
+            return
+        text = each if type(each) is str else msgspec.json.encode(each).decode()
+        if len(text) > WHOLE_ARGUMENT:
+            start = text.lstrip()[:WHOLE_ARGUMENT].partition("\n")[0]
+            text = f"({len(text)} characters, starting: {start})"
+        elif type(each) is str:
+            text = f'"{text}"'
+        room -= len(key) + len(text)
+        yield f"{key[:WHOLE_ARGUMENT]}={text}"
+
+
+def subject(input: str) -> Subject:
+    """In a long input, such as a file to write, it is looked for at the two ends."""
+    if len(input) <= _SHORT_INPUT:
+        return Subject(input, names_in(input))
+    ends = f"{input[:250]} {input[-150:]}"
+    key = "".join(_SHORT_ARGUMENT.findall(ends)) or ends.partition("\\n")[0]
+    return Subject(key, names_in(ends))
+
+
+def outcome(output: str, has_failed: bool) -> str:
+    """A short output whole. Of a longer one, only how it failed, if it did."""
+    text = output.strip()
+    if len(text) > _WHOLE_OUTPUT:
+        skipped = max(len(text) - _SEARCHED, 0)  # How it ended stands at its end.
+        found = (skipped + place for place in failure_places(text[skipped:]))
+        code = _EXIT_CODE.search(text, 0, _WHOLE_OUTPUT)
+        place = next(found, code.start() if code else 0 if has_failed else None)
+        text = wording.LONG_OUTPUT if place is None else _failure(text, place)
+    return wording.FAILED_CALL * has_failed + (text or wording.EMPTY_OUTPUT)
+
+
+def _failure(output: str, place: int) -> str:
+    """In JSON, a failure comes with the record that it belongs to."""
+    record = extract(output, 0, BOTH_ENDS) if looks_like_json(output) else ""
+    return record if 0 < len(record) <= _WHOLE_RECORD else quote(output, place)
