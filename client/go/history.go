@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
 	pb "callprep/v1"
@@ -35,12 +34,6 @@ func (h history) after(
 	keep int, texts []string, answer *pb.PruneStreamResponse, apply func(string, *pb.Rewrite) ([]string, error),
 ) (next history, err error) {
 	report := answer.GetReport()
-	if report == nil || int(report.GetMessagesBefore()) != len(texts) {
-		return next, &Error{
-			Code: codes.Unimplemented, Reason: "UNIMPLEMENTED",
-			Message: "the server is too old to go back to an earlier message; upgrade it",
-		}
-	}
 	next = history{texts, below(h.changed, keep), below(h.edits, keep), report, answer.GetPins()}
 	for _, index := range answer.GetChanges().GetRestored() {
 		delete(next.changed, int(index))

@@ -11,7 +11,6 @@ import grpc
 import pytest
 
 from callprep import AsyncClient, AsyncConversation, Client, methods
-from callprep.v1.pruning_pb2 import PruneStreamRequest
 from callprep_server.errors import Refusal
 from callprep_server.registry import load
 from callprep_server.rpc.statuses import fail
@@ -90,24 +89,17 @@ def either(request, connect, embed):
     return embed() if request.param == "embedded" else connect(request.getfixturevalue("address"))
 
 
-def _without_going_back(payload):
-    request = PruneStreamRequest.FromString(payload)
-    request.ClearField("keep_messages")
-    return request.SerializeToString()
-
-
 class Scripted:
     """The real service behind a plain gRPC server, which notes requests and acts out `faults`.
 
-    A fault is a reason to refuse with, a status code to abort with, or "hang". With
-    `goes_back` off, its streams ignore `keep_messages`, as a server that predates it does.
+    A fault is a reason to refuse with, a status code to abort with, or "hang".
     `state` is a fault for every request, or "slow" for no history to be read in time.
     """
 
     def __init__(self):
         self.faults, self.requests, self.open_streams = [], [], set()
         self.metadata = []  # Of each stream.
-        self.goes_back, self.state = True, None
+        self.state = None
         self.registry = load(None)
         self._service = Service(lambda: self.registry)
         service, _, _ = methods.PATHS["PruneJson"][1:].partition("/")
@@ -160,7 +152,6 @@ class Scripted:
         return self._answer(self._service.resolve_model, request, context)
 
     def _prune_stream(self, requests, context):
-        requests = requests if self.goes_back else map(_without_going_back, requests)
         return self._stream(self._service.open_stream(), requests, context)
 
     def _prepare_stream(self, requests, context):

@@ -110,9 +110,6 @@ class Failing(contextlib.ExitStack):
         config.write_text(json.dumps(step["config"]))
         self._scripted.registry = load(config)
 
-    def downgrade(self, _):
-        self._scripted.goes_back = False
-
     def streams(self, step):
         requests = map(PruneStreamRequest.FromString, self._scripted.requests)
         assert sum(request.HasField("start") for request in requests) == step["count"]

@@ -87,8 +87,6 @@ def harnesses(tmp_path_factory):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_answers_are_as_expected_and_the_same_as_over_grpc(harnesses, case):
-    if any(step.get("harness") == "downgrade" for step in case["steps"]):
-        pytest.skip("it is about a server whose streams cannot go back")
     over_http, over_grpc = harnesses
     answers = over_http.play("typescript", case)
     if case["identical"]:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, TypeVar
 from callprep import _json
 from callprep._binary import restorer
 from callprep._patch import patched
-from callprep.errors import failure
 from callprep.v1 import pruning_pb2 as pb
 from callprep.v1.messages_pb2 import ModelMessage
 
@@ -52,11 +51,6 @@ class History:
 
     def after(self, keep: int, encoded: list[bytes], answer: pb.PruneStreamResponse) -> "History":
         """What the stream holds once it has answered that request."""
-        if answer.report.messages_before != len(encoded):
-            raise failure(
-                "UNIMPLEMENTED",
-                "the server is too old to go back to an earlier message; upgrade it",
-            )
         if keep < len(self.encoded):
             changes, edits = _below(self.changes, keep), _below(self.edits, keep)
         else:

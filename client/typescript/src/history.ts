@@ -5,7 +5,6 @@
  */
 
 import { create } from "@bufbuild/protobuf";
-import { CallprepError } from "./errors.js";
 import {
   type Edit,
   type Pins,
@@ -41,11 +40,7 @@ export class History {
 
   /** What the stream holds once it has kept `keep` messages and gone on to `texts`. */
   after(keep: number, texts: string[], answer: PruneStreamResponse): History {
-    const { report, pins } = answer;
-    if (report?.messagesBefore !== texts.length) {
-      const problem = "the server is too old to go back to an earlier message; upgrade it";
-      throw new CallprepError("UNIMPLEMENTED", problem);
-    }
+    const { report = create(ReportSchema), pins } = answer;
     const { removed = [], restored = [], rewritten = [] } = answer.changes ?? {};
     const changes = new Map([...this.changes].filter(([index]) => index < keep));
     for (const index of restored) changes.delete(index);

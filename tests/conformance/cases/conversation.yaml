@@ -113,15 +113,6 @@ cases:
       - *first
       - {harness: streams, count: 1}
 
-  - name: server-that-cannot-go-back
-    why: An old server gives an error, and no history with both versions of a message.
-    server: scripted
-    steps:
-      - {harness: downgrade}
-      - *start
-      - *first
-      - {op: step, onto: nothing, messages: [*ask, *done], error: {code: UNIMPLEMENTED}}
-
   - name: restored-message
     why: A later message may bring back one that was pruned.
     steps:

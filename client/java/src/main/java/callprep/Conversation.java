@@ -7,7 +7,6 @@ import callprep.v1.PruneStreamResponse;
 import callprep.v1.StreamStart;
 import io.grpc.Channel;
 import io.grpc.Deadline;
-import io.grpc.Status;
 import java.util.List;
 import java.util.concurrent.locks.ReentrantLock;
 
@@ -112,11 +111,6 @@ public final class Conversation<M> implements AutoCloseable {
         stream = new Stream<>(replica, CallprepServiceGrpc.getPruneStreamMethod());
       }
       PruneStreamResponse answer = stream.exchange(request.build(), deadline);
-      if (answer.getReport().getMessagesBefore() != messages.size()) {
-        throw new CallprepException(
-            Status.Code.UNIMPLEMENTED,
-            "the server is too old to go back to an earlier message; upgrade it");
-      }
       return new Step<>(
           new History<>(held, keep, messages, answer.getChanges(), answer.getReport()), answer);
     } catch (RuntimeException error) {
