@@ -192,22 +192,31 @@ class Format(ABC):
         ):
             message.flags |= LATE_THINKING
 
-    def read_again(
-        self, text: Any, messages: Sequence[Message], index: int, meter: Meter | None
-    ) -> Message:
-        """Outline a text as the message at `index`, leaving the history's own meter out of it."""
-        own = self.meter, self.strict
-        self.meter, self.strict = meter, self.strict or bool(meter)
+    def read_again(self, text: Any, messages: Sequence[Message], index: int) -> Message:
+        """Outline a text as the message at `index`, without counting it."""
+        meter, self.meter = self.meter, None
         try:
             return self.read([text], messages, index, 0)[0][0]
         finally:
+            self.meter = meter
+
+    def parts_again(self, text: Any, meter: Meter) -> list[Part]:
+        """Give another meter the content of a message that has passed all checks before."""
+        own = self.meter, self.strict
+        self.meter, self.strict = meter, True
+        try:
+            return self.read_message(text).parts
+        except msgspec.DecodeError as error:
+            return self.read_unusual(text, error).parts
+        finally:
             self.meter, self.strict = own
+            self.forget()
 
     def moved_markers(
         self, old_text: Any, text: Any, messages: Sequence[Message], index: int
     ) -> Message | None:
         """The outline of `text`, if only markers tell it from the message at `index`."""
-        old, new = messages[index], self.read_again(text, messages, index, None)
+        old, new = messages[index], self.read_again(text, messages, index)
         if not (old.markers or new.markers) or _shape(old) != _shape(new):
             return None
         same = self.without_markers(old_text, old) == self.without_markers(text, new)

@@ -1,10 +1,9 @@
 """The text of a message's parts. It is what a format gives the meter, so the two cannot differ."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from callprep_server.formats.base import Format
-from callprep_server.pruning.outline import RESULT, Message, Part
+from callprep_server.pruning.outline import RESULT, Part
 from callprep_server.pruning.wording import PLACEHOLDER
 from callprep_server.tokens.costs import UNKNOWN_MODEL
 from callprep_server.tokens.meter import Meter
@@ -28,12 +27,10 @@ class Transcript(Meter):
     def media(self, part: Part, *_: Any, **__: Any) -> None:
         self.text(part, PLACEHOLDER)
 
-    def texts_of(
-        self, format: Format, text: Any, messages: Sequence[Message], index: int
-    ) -> list[str]:
-        """For each part of the message at `index`: a result's whole output, or its own text."""
+    def texts_of(self, format: Format, text: Any) -> list[str]:
+        """For each part of a known message: a result's whole output, or its own text."""
         texts = []
-        for part in format.read_again(text, messages, index, self).parts:
+        for part in format.parts_again(text, self):
             pieces = self.pieces.get(part, _NOTHING)
             texts.append("\n".join(filter(None, pieces)) if part.kind == RESULT else pieces[0])
         self.pieces.clear()

@@ -41,10 +41,9 @@ class HistoryContent:
     def text_of(self, part: Part) -> str:
         if (at := part.at) not in self._opened:
             self._transcript = self._transcript or Transcript()
-            self._opened[at] = self._transcript.texts_of(
-                self._format, self._texts[at], self.messages, at
-            )
-        return self._opened[at][part.position]
+            self._opened[at] = self._transcript.texts_of(self._format, self._texts[at])
+        # A message with nothing but unknown fields has been given a part to count them with.
+        return self._opened[at][part.position] if self._opened[at] else ""
 
     def tokens_with(self, part: Part, text: str) -> int:
         if part.kind == RESULT:

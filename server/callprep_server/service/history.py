@@ -207,7 +207,7 @@ class History:
         if self._meter:
             has_own = False
             with suppress(Refusal):  # Reading the whole history names the fault better.
-                first = self.format.read_again(texts[0], (), 0, None) if texts else None
+                first = self.format.read_again(texts[0], (), 0) if texts else None
                 has_own = first is not None and first.role == SYSTEM
             self._meter.charge_alias_instructions(not has_own)
             self._start_engine()  # It is empty, and takes the count outside the messages as fixed.

@@ -89,7 +89,7 @@ def test_edits_alone_give_the_fitted_history(route, typed):
 def test_between_cuts_each_step_extends_the_last(route, typed, monkeypatch):
     points, extended = [], 0
     monkeypatch.setattr(
-        cutting, "cut", lambda stage, point: points.append(point) or cut(stage, point)
+        cutting, "cut", lambda stage, point, read: points.append(point) or cut(stage, point, read)
     )
     for seed in seeds(4):
         body, options = over_budget(route, seed, typed, write=valid, rules=False)

@@ -27,6 +27,9 @@ Three rules keep the result true. The model's own parts are whole or gone. What 
 extract: the original with parts left out. What is removed is recorded in a note, which rides in a
 result that stays and never gives an output the user's voice.
 
+What a part says (`reading.py`) is a function of its text alone, and the last cut's readings are
+kept to save reading again. No choice of an earlier cut is.
+
 Sizes do not show all that a provider needs kept, so a cut may come out over its target. Then the
 first call that no longer fits is a cut point too (`cutting.py`).
 

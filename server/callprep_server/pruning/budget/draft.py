@@ -18,6 +18,10 @@ SMALL = 120  # Tokens. An output up to this size stays whole with its step.
 SHORTEST_EXTRACT = 70
 NOTE_FRAME = 28  # The tags and the heading of one note.
 PROSE_FOR_A_FINDING = 200  # Up to so much stays with its step for the sake of a finding.
+_LABEL = 7
+# Against the rest of a note, names that are made of words take fewer tokens, and digits more.
+_WORDS_SHARE = 0.7
+_DIGITS = b"0123456789"
 
 
 class Draft:
@@ -111,7 +115,11 @@ class Draft:
 
     def cost_of(self, names: Sequence[bytes]) -> int:
         """About the tokens of a list of names, with its label."""
-        return self.survey.estimate(sum(map(len, names)) + len(names)) + 7 if names else 0
+        if not names:
+            return 0
+        listed = b" ".join(names)
+        digits = len(listed) - len(listed.translate(None, _DIGITS))
+        return self.survey.estimate(int(len(listed) * _WORDS_SHARE) + digits) + _LABEL
 
     def _first_sizes(self, units: Sequence[Unit]) -> dict[Part, int]:
         """The least that is worth sending of each part."""
@@ -156,7 +164,8 @@ class Draft:
         for unit in units:
             entries = self._entries_for(unit)
             heads = "\n- ".join([entry.head for entry in entries.values()])
-            cost = self.survey.estimate(len(heads) + 3)
+            quoted = unit.parts[0] if type(unit) is Request else None
+            cost = self.survey.estimate(len(heads) + 3, quoted)
             records.append((unit, entries, heads, cost))
             total += cost
         if not (whatever_the_room or self.fits(total)):

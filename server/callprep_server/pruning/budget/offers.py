@@ -87,7 +87,7 @@ def note_lines(draft: Draft, unit: Unit, part: Part, starting: str = "") -> None
     if not lines:
         return
     cost, listed = (
-        draft.survey.estimate(sum(map(len, lines))) + len(lines),
+        draft.survey.estimate(sum(map(len, lines)), part) + len(lines),
         draft.names.get(part, []),
     )
     if not draft.fits(cost - draft.cost_of(listed)):

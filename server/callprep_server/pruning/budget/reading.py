@@ -24,8 +24,8 @@ _WHOLE_REPLY = 240
 _WHOLE_REQUEST = 1000
 _RECALL_MARK = re.compile(HOW_TO_RECALL.format(tool=r"\S+", id=r"[^\s\]]+"))  # Of an earlier cut.
 # What a reading takes in memory, fitted to tracemalloc.
-_EMPTY_BYTES = 900
-_BYTES_PER_CHARACTER = 6
+_EMPTY_BYTES = 500
+_BYTES_PER_CHARACTER = 5
 
 
 class Reading:

@@ -6,8 +6,9 @@ it was given, by a tool or by the user, can be shortened.
 
 from msgspec import Struct
 
+from callprep_server.pruning.budget.grouping import Units
 from callprep_server.pruning.budget.originals import Originals
-from callprep_server.pruning.budget.units import Unit, Units
+from callprep_server.pruning.budget.units import Unit
 from callprep_server.pruning.outline import (
     ASSISTANT,
     CALL,

@@ -1,14 +1,15 @@
 """All that a cut knows of the messages before its cut point. Nothing in it is a choice."""
 
 from callprep_server.pruning.budget.entries import Heads
+from callprep_server.pruning.budget.grouping import Units
 from callprep_server.pruning.budget.ledger import CutPoint
 from callprep_server.pruning.budget.originals import Originals
 from callprep_server.pruning.budget.reading import Readings
 from callprep_server.pruning.budget.shapes import Shapes
-from callprep_server.pruning.budget.units import Units
-from callprep_server.pruning.outline import TEXT
+from callprep_server.pruning.outline import TEXT, Part
 from callprep_server.pruning.stage import Stage
 
+_TELLING_LENGTH = 300  # Characters. In a shorter part, the frame is too many of the tokens.
 _LIKE_A_NOTE = (
     '- read path="src/app_config.py" → (long output)\n  some names in it: os.path readFile\n' * 4
 )
@@ -27,6 +28,8 @@ class Survey:
         self.heads = Heads(self.originals, self.units.outputs_read_from)
         self._per_character = stage.context.content.count(TEXT, _LIKE_A_NOTE) / len(_LIKE_A_NOTE)
 
-    def estimate(self, characters: int) -> int:
-        """About the tokens of so much of a note."""
+    def estimate(self, characters: int, quoting: Part | None = None) -> int:
+        """About the tokens of so much of a note. A quote from a long part is as dense as that."""
+        if quoting and (length := len(self.read(quoting).text)) > _TELLING_LENGTH:
+            return characters * self.tokens(quoting) // length
         return int(characters * self._per_character)

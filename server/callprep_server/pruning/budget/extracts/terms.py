@@ -14,6 +14,7 @@ _ONLY_WORDS = bytes(byte if byte in _NAME_BYTES else 32 for byte in range(256))
 _SHORTEST_NAME = 5
 _LONGEST_NAME = 150
 _NUMBER_OR_DATE = re.compile(rb"[\d.-]*[.-][\dT.-]*").fullmatch
+_LETTERS = ord("A")  # Digits and signs come before them.
 _LINE_NUMBER = string.digits + " \t\r:|→"
 
 
@@ -34,7 +35,9 @@ def names_in(text: str) -> list[bytes]:
         word
         for word in dict.fromkeys(words_in(text))
         if _SHORTEST_NAME <= len(word) <= _LONGEST_NAME
-        and not (word[1:].islower() if word.isalpha() else _NUMBER_OR_DATE(word))
+        and not (
+            word[1:].islower() if word.isalpha() else word[0] < _LETTERS and _NUMBER_OR_DATE(word)
+        )
     ]
 
 
