@@ -1,32 +1,22 @@
 """The unary calls, written once for `Client` and `AsyncClient`. None changes its arguments."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from callprep import _json, models
 from callprep._binary import restorer
 from callprep._patch import patched
 from callprep._transport import Steps, Transport
 from callprep.errors import invalid
-from callprep.options import FORMATS, OptionError, Options, choice, prune_options
+from callprep.options import FORMATS, Options, checked, choice, prune_options
 from callprep.results import PreparedCall, PrunedMessages, PrunedRequest
 from callprep.v1 import pruning_pb2 as pb
 from callprep.v1.messages_pb2 import ModelMessage
 from callprep.v1.models_pb2 import ListedModel
 from callprep.v1.prepare_pb2 import PrepareCallRequest
 
-_P = ParamSpec("_P")
-_T = TypeVar("_T")
 _PAGE_SIZE = 1000
-
-
-def checked(read: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
-    """Read arguments with `read`, refusing bad ones as the server would."""
-    try:
-        return read(*args, **kwargs)
-    except OptionError as error:
-        raise invalid(error.field, error.problem) from None
 
 
 def read_format(format: str) -> "pb.Format.ValueType":

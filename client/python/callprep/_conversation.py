@@ -9,11 +9,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from callprep import _json
-from callprep._calls import checked, listed, read_format
+from callprep._calls import listed, read_format
 from callprep._history import History, Rewriter
 from callprep._transport import Replica, Steps, Stream, Transport, serialize
 from callprep.errors import CallprepError, invalid
-from callprep.options import Options, prune_options
+from callprep.options import Options, checked, prune_options
 from callprep.results import PrunedMessages
 from callprep.v1 import pruning_pb2 as pb
 
@@ -79,7 +79,7 @@ class Run:
     def _resume(
         self, replica: Replica, deadline: float, typed: bool, encoded: list[bytes]
     ) -> Steps[History]:
-        """What a new stream holds ahead of `encoded`. To move pins, it needs the last history."""
+        """Start anew. A run with pins replays its last history, so the server can move them."""
         last = self._last
         if last.pins is None or last.typed != typed:
             return History(typed, pins=last.pins)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from callprep import _fork, methods
 from callprep._transport import Attempt, Replica, Steps, Transport
-from callprep.errors import CallprepError, failure, invalid
+from callprep.errors import CallprepError, client_closed, failure, invalid
 
 if TYPE_CHECKING:
     from callprep_server.registry import Registry
@@ -110,7 +110,7 @@ class Embedded(Transport):
         self, attempt: Attempt[_T], first: Replica | None = None, patience: float | None = None
     ) -> Steps[_T]:
         if self._closed:
-            raise failure("CANCELLED", "the client is closed")
+            raise client_closed()
         self._replica = replica = self._replica or _Replica(self._make(), self._runner)
         return attempt(replica, math.inf)
 

@@ -31,7 +31,7 @@ def _soon(loop: asyncio.AbstractEventLoop, work: Callable[[], object]) -> None:
         loop.call_soon_threadsafe(work)
 
 
-def _meant(error: asyncio.CancelledError) -> BaseException:
+def _cancellation(error: asyncio.CancelledError) -> BaseException:
     """gRPC raises `CancelledError` for a call that was cut off, even if the task goes on."""
     task = asyncio.current_task()
     return error if not task or task.cancelling() else failure("CANCELLED", "the call was cut off")
@@ -57,7 +57,7 @@ class _Stream:
         except TimeoutError:
             raise too_late() from None
         except asyncio.CancelledError as error:
-            raise _meant(error) from None
+            raise _cancellation(error) from None
         except grpc.aio.AioRpcError as error:
             # gRPC's own status for a write that lost the race with the stream's end.
             if error.code() is grpc.StatusCode.INTERNAL and not error.trailing_metadata():
@@ -90,7 +90,7 @@ class _Channel:
         except TimeoutError:
             raise too_late() from None
         except asyncio.CancelledError as error:
-            raise _meant(error) from None
+            raise _cancellation(error) from None
         except grpc.RpcError as error:
             raise from_rpc(error) from None
 

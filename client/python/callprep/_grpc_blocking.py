@@ -12,7 +12,7 @@ from callprep import _fork, methods
 from callprep._connection import Connection
 from callprep._rotation import Rotation
 from callprep._transport import Steps, run
-from callprep.errors import failure, from_rpc, stream_ended, too_late
+from callprep.errors import client_closed, from_rpc, stream_ended, too_late
 
 
 class _Watch:
@@ -70,7 +70,7 @@ class _Stream:
             self._call = call = start(iter(watch.requests.get, None), metadata=connection.metadata)
         except ValueError:  # Another thread has closed the channel.
             watch.leave()
-            raise failure("CANCELLED", "the client is closed") from None
+            raise client_closed() from None
         if not call.add_callback(lambda: closing.put(True)):  # It has ended already.
             closing.put(True)
         threading.Thread(
@@ -98,7 +98,7 @@ class _Stream:
         return answer
 
 
-class BlockingChannel:
+class _Channel:
     """The connection to one address."""
 
     def __init__(self, connection: Connection, address: str) -> None:
@@ -118,7 +118,7 @@ class BlockingChannel:
         except grpc.RpcError as error:
             raise from_rpc(error) from None
         except ValueError:  # Another thread has closed the channel.
-            raise failure("CANCELLED", "the client is closed") from None
+            raise client_closed() from None
         finally:
             _fork.in_grpc.discard(token)
 
@@ -132,8 +132,8 @@ class BlockingChannel:
 class BlockingRotation(Rotation):
     """The transport of a `Client`."""
 
-    def _open(self, address: str) -> BlockingChannel:
-        return BlockingChannel(self.connection, address)
+    def _open(self, address: str) -> _Channel:
+        return _Channel(self.connection, address)
 
     @staticmethod
     def _sleep(seconds: float) -> None:

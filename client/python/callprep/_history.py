@@ -77,29 +77,30 @@ class History:
         return report
 
     def pins_for(self, pins: pb.Pins, encoded: list[bytes]) -> pb.Pins:
-        """`pins`, moved with their messages if `encoded` is more like the pruned list than this.
+        """The pins for a new stream of `encoded`, where this history no longer fits to be replayed.
 
-        The server does this, unless it can no longer take this history.
+        They move with their messages if the caller has gone on from the pruned list: that is, if
+        more of the untouched messages stand at their pruned places than at their old ones.
         """
         places: dict[int, int] = {}
-        place = as_pruned = as_held = 0
+        place = at_pruned_place = at_old_place = 0
         for index, message in enumerate(self.encoded):
             if index not in self.changes:
                 places[index] = place
-                as_pruned += encoded[place : place + 1] == [message]
-                as_held += encoded[index : index + 1] == [message]
+                at_pruned_place += encoded[place : place + 1] == [message]
+                at_old_place += encoded[index : index + 1] == [message]
                 place += 1
             elif rewrite := self.changes[index]:
                 places[index] = place
                 place += len(rewrite.messages or patched([json.loads(message)], rewrite.patch))
-        if as_pruned <= as_held:
+        if at_pruned_place <= at_old_place:
             return pins
         held = len(self.encoded)
         moved = (places.get(pin) if pin < held else pin + place - held for pin in pins.messages)
         return pb.Pins(messages=[pin for pin in moved if pin is not None], moved=True)
 
 
-class _Made(NamedTuple):
+class _Rewritten(NamedTuple):
     """What a rewrite made of one of the caller's messages."""
 
     message: Any
@@ -114,12 +115,12 @@ class Rewriter:
 
     def __init__(self, format: "pb.Format.ValueType") -> None:
         self._format = format
-        self._made: dict[int, _Made] = {}
+        self._rewritten: dict[int, _Rewritten] = {}
 
     def pruned(self, history: History, messages: list[Any]) -> list[Any]:
         """The list to send, where `messages` is the one that `history` holds."""
         restore = restorer(self._format, messages)
-        earlier, made, fingerprint = self._made, {}, _json.fingerprint
+        earlier, rewritten, fingerprint = self._rewritten, {}, _json.fingerprint
         pruned: list[Any] = []
         start = 0
         for index in sorted(history.changes):
@@ -135,10 +136,10 @@ class Rewriter:
             same = last and last.rewrite is rewrite and last.message is message
             if not (last and same and last.fingerprint == fingerprint(last.forms)):
                 forms = patched([message], rewrite.patch, restore)
-                last = _Made(message, rewrite, forms, fingerprint(forms))
-            made[index] = last
+                last = _Rewritten(message, rewrite, forms, fingerprint(forms))
+            rewritten[index] = last
             pruned += last.forms
-        self._made = made
+        self._rewritten = rewritten
         return pruned + messages[start:]
 
 

@@ -15,7 +15,7 @@ from typing import Any, Protocol, TypeVar
 from callprep import _fork
 from callprep._connection import Connection
 from callprep._transport import Attempt, Replica, Steps, Transport
-from callprep.errors import CallprepError, failure
+from callprep.errors import CallprepError, client_closed, failure
 
 _T = TypeVar("_T")
 
@@ -108,6 +108,7 @@ class Rotation(Transport):
             now = time.monotonic()
             give_up = min(give_up, now + retry_for)
             tries += 1
+            # Pause only between rounds, and not for a stream that the server closed as idle.
             at_once = tries % len(order) or (tries == 1 and error.reason == "STREAM_CLOSED")
             if now >= deadline or (not at_once and now + pause >= give_up):
                 for index in order[:tries] if hurried else ():
@@ -116,7 +117,7 @@ class Rotation(Transport):
             if not at_once:
                 yield self._sleep(pause * random.uniform(0.5, 1))
                 pause = min(2 * pause, _LONGEST_PAUSE)
-        raise failure("CANCELLED", "the client is closed")
+        raise client_closed()
 
     def close(self) -> Steps[None]:
         self._closed = True

@@ -43,6 +43,11 @@ def invalid(field: str, problem: str) -> CallprepError:
     return failure("INVALID_ARGUMENT", f"{field}: {problem}", "INVALID_FIELD", field=field)
 
 
+def client_closed() -> CallprepError:
+    """The error for a call on a client that has been closed."""
+    return failure("CANCELLED", "the client is closed")
+
+
 def stream_ended() -> CallprepError:
     """The error for a stream that ended with no status to say why."""
     return failure("UNAVAILABLE", "the server ended the stream", "STREAM_CLOSED")

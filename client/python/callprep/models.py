@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from callprep.options import OptionError, choice
+from callprep.options import OptionError, choice, valid_text
 from callprep.v1 import models_pb2 as pb
 from callprep.v1.pruning_pb2 import PruneOptions
 
@@ -119,17 +119,6 @@ def list_request(
         page_size=page_size or 0,
         page_token=valid_text("pageToken", page_token),
     )
-
-
-def valid_text(field: str, value: object) -> str:
-    """`value` if a protobuf string can hold it, or else raise `OptionError`."""
-    if not isinstance(value, str):
-        raise OptionError(field, "must be a string")
-    try:
-        value.encode()
-    except UnicodeEncodeError:
-        raise OptionError(field, "must be valid Unicode, but holds a lone surrogate") from None
-    return value
 
 
 def _system_message(instruction: pb.Instruction) -> dict[str, Any]:

@@ -5,11 +5,12 @@ A value that is not exactly one of the documented ones is refused, never read as
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import Any, ParamSpec, TypedDict, TypeVar, Unpack
 
-from callprep.errors import CallprepError
+from callprep.errors import CallprepError, invalid
 from callprep.v1 import pruning_pb2 as pb
 
+_P = ParamSpec("_P")
 _T = TypeVar("_T")
 _UINT32_MAX = 2**32 - 1
 _WINDOW = re.compile(r"before-last-([0-9]{1,9})-messages")
@@ -82,6 +83,14 @@ class OptionError(ValueError):
         self.problem = problem
 
 
+def checked(read: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+    """Read arguments with `read`, refusing bad ones as the server would."""
+    try:
+        return read(*args, **kwargs)
+    except OptionError as error:
+        raise invalid(error.field, error.problem) from None
+
+
 def prune_options(**options: Unpack[Options]) -> pb.PruneOptions:
     """Build the wire form of `options`, or raise `OptionError`."""
     fields: dict[str, Any] = {}
@@ -115,7 +124,8 @@ def _count(field: str, value: object, least: int = 0, most: int = _UINT32_MAX) -
     raise OptionError(field, f"must be a whole number from {least} to {most}")
 
 
-def _name(field: str, value: object) -> str:
+def valid_text(field: str, value: object) -> str:
+    """`value` if a protobuf string can hold it, or else raise `OptionError`."""
     if not isinstance(value, str):
         raise OptionError(field, "must be a string")
     if _SURROGATE.search(value):
@@ -130,7 +140,7 @@ def _each(field: str, value: object) -> list[tuple[str, object]]:
 
 
 def _names(field: str, value: object) -> list[str]:
-    return [_name(*item) for item in _each(field, value)]
+    return [valid_text(*item) for item in _each(field, value)]
 
 
 def _window(field: str, value: object) -> int:
@@ -174,9 +184,9 @@ _READERS: dict[str, Any] = {
     "reasoning": lambda field, value: choice(field, value, REASONING),
     "tool_calls": _rules,
     "empty_messages": lambda field, value: choice(field, value, EMPTY_MESSAGES),
-    "model": _name,
-    "routing_key": _name,
-    "recall_tool": _name,
+    "model": valid_text,
+    "routing_key": valid_text,
+    "recall_tool": valid_text,
     "max_input_tokens": lambda field, value: _count(field, value, 1),
     "low_water_percent": lambda field, value: _count(field, value, 1, 100),
     "reserve_tool_tokens": _count,

@@ -38,7 +38,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Resolve one id."""
-    from callprep.models import resolve_request, valid_text
+    from callprep.models import resolve_request
+    from callprep.options import valid_text
 
     request = resolve_request(args.id, args.kind)
     request.settings_json = valid_text("settings", args.settings)

@@ -11,11 +11,11 @@ from urllib.parse import unquote, urlsplit
 import aiohttp
 from aiohttp import web
 
-from callprep._adapter import outage, rules
+from callprep._adapter import outage_body, rules
 from callprep._adapter.calls import Adapter, Call
 from callprep._adapter.http import refusal
 from callprep._adapter.opening import Opening
-from callprep._adapter.routes import Request
+from callprep._adapter.outgoing import Outgoing
 from callprep._adapter.rules import RULES
 from callprep._connection import Connection
 from callprep._grpc_asyncio import AsyncRotation
@@ -186,7 +186,7 @@ class Proxy:
 
     async def _names_alias(self, url: str, api: str, body: bytes) -> bool:
         """Whether a refused body's model is callprep's name, which no provider should be sent."""
-        name = outage.parsed(body).get("model")
+        name = outage_body.parsed(body).get("model")
         if not isinstance(name, str):
             name = found[1].decode(errors="replace") if (found := _MODEL.search(body)) else ""
         question = pb.AdaptCallRequest(url=url.partition("?")[0], shadow=True)
@@ -200,7 +200,7 @@ class Proxy:
         return await run_async(self._adapter.transport.retrying(ask))
 
     async def _attempts(
-        self, call: Call, request: Request, api: str
+        self, call: Call, request: Outgoing, api: str
     ) -> tuple[aiohttp.ClientResponse, bytes, bool]:
         """The last attempt's answer, what has been read of it, and whether it is from elsewhere."""
         while True:
@@ -220,7 +220,7 @@ class Proxy:
                         call.accepted()
                     if not following:
                         unused.pop_all()
-                        return answer, held, request.moved
+                        return answer, held, request.foreign
             request = following
 
     async def _opening(

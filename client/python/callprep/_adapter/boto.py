@@ -7,11 +7,11 @@ Its own retries go on from the last request that the adapter has to offer.
 from typing import Any
 
 from callprep._adapter.calls import Adapter
-from callprep._adapter.routes import Request
+from callprep._adapter.outgoing import Outgoing
 from callprep._transport import run
 from callprep.errors import invalid
 
-_CALL, _MOVED = "callprep_call", "callprep_moved"
+_CALL, _FOREIGN = "callprep_call", "callprep_foreign"
 _OPERATIONS = (
     "Converse",
     "ConverseStream",
@@ -21,9 +21,9 @@ _OPERATIONS = (
 )
 
 
-def _rewrite(params: dict[str, Any], request: Request) -> None:
+def _rewrite(params: dict[str, Any], request: Outgoing) -> None:
     params.update(url=request.url, headers=dict(request.headers), body=request.body)
-    params["context"][_MOVED] = request.moved
+    params["context"][_FOREIGN] = request.foreign
 
 
 def hook(adapter: Adapter, client: Any) -> None:
@@ -62,7 +62,7 @@ def hook(adapter: Adapter, client: Any) -> None:
         return 0  # Seconds to wait.
 
     def choose_signer(context: dict[str, Any], **_: Any) -> object:
-        return UNSIGNED if context.get(_MOVED) else None
+        return UNSIGNED if context.get(_FOREIGN) else None
 
     handlers = {
         "before-call": before_call,

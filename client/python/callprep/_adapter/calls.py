@@ -14,20 +14,17 @@ import re
 import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
-import msgspec
-
-from callprep._adapter import outage, rules
-from callprep._adapter.memory import Conversation, Door, Health, Names
-from callprep._adapter.routes import Key, Request, addressed
+from callprep._adapter import outage, outage_body, rules
+from callprep._adapter.memory import Door, Health, Names, Prepared
+from callprep._adapter.outgoing import Key, Outgoing, addressed
 from callprep._adapter.rules import RULES, Route
 from callprep._adapter.splices import difference, spliced
 from callprep._adapter.stems import Stems
-from callprep._calls import checked
 from callprep._transport import Replica, Steps, Transport, serialize
 from callprep.errors import CallprepError, failure, invalid, too_late
-from callprep.options import AdapterOptions, prune_options
+from callprep.options import AdapterOptions, checked, prune_options
 from callprep.v1 import prepare_pb2 as pb
 from callprep.v1.errors_pb2 import ErrorReason
 from callprep.v1.pruning_pb2 import Report
@@ -82,7 +79,7 @@ class Adapter:
             raise invalid("shadow", "must be True or False")
         self.options = checked(prune_options, **rest)
         self.transport = transport
-        self.conversations: Stems[Conversation] = Stems(RULES.conversation_bytes)
+        self.conversations: Stems[Prepared] = Stems(RULES.conversation_bytes)
         self.names, self.health = Names(), Health()
         self._is_down = False
 
@@ -98,7 +95,7 @@ class Adapter:
         if method != "POST" or is_form or "content-encoding" in named:
             return None
         found = rules.route_of(urlsplit(url).path)
-        return Call(self, Request(url, headers, b""), *found, session) if found else None
+        return Call(self, Outgoing(url, headers, b""), *found, session) if found else None
 
     def note_outage(self, error: CallprepError | None) -> None:
         """Log when an outage begins and ends, and tell the application of each call in it."""
@@ -115,7 +112,7 @@ class Call:
     """One request of the application's, through all its attempts."""
 
     def __init__(
-        self, adapter: Adapter, request: Request, route: Route, at: re.Match[str], session: str
+        self, adapter: Adapter, request: Outgoing, route: Route, at: re.Match[str], session: str
     ) -> None:
         self._adapter, self._request, self._route, self._at = adapter, request, route, at
         url = urlsplit(request.url)
@@ -136,8 +133,9 @@ class Call:
                 question.headers[name] = ",".join(values)
         version = question.headers.get(RULES.version_header, "")
         self._door = Door(self._origin + url.path[: at.start()], route.path, version)
-        self._earlier: Conversation | None = None  # Its last call that a provider accepted.
-        self._latest: Conversation | None = None  # What callprep last answered for it.
+        # The conversation's last call that a provider accepted, and callprep's latest answer.
+        self._earlier: Prepared | None = None
+        self._latest: Prepared | None = None
         self._routing: pb.Routing | None = None
         self._attempt = pb.FailedAttempt()  # The one under way.
 
@@ -152,7 +150,7 @@ class Call:
         """Whether the call's name leads to several models."""
         return bool(self._routing and len(self._routing.destinations) > 1)
 
-    def start(self, body: bytes) -> Steps[Request]:
+    def start(self, body: bytes) -> Steps[Outgoing]:
         """The request to send first."""
         self._request = self._request._replace(body=body)
         if not self._route.kind:
@@ -164,12 +162,12 @@ class Call:
         assert request, "only a call that has been tried is given up"
         return request
 
-    def again(self, status: int, error: bytes) -> Steps[Request | None]:
+    def again(self, status: int, error: bytes) -> Steps[Outgoing | None]:
         """The request to send after a failure, if any. The status is as in `FailedAttempt`."""
         self._note_health(rules.fails_over(status))
         attempts = self._question.attempts
         if attempts:
-            attempts[-1].error = ""
+            attempts[-1].error = ""  # callprep reads only the newest.
         self._attempt.status = status
         self._attempt.error = error[: RULES.max_error_bytes].decode(errors="replace")
         attempts.append(self._attempt)
@@ -193,7 +191,7 @@ class Call:
         if self.has_failover:
             self._adapter.health.note(self._caller, self._attempt.destination, failed)
 
-    def _next(self) -> Steps[Request | None]:
+    def _next(self) -> Steps[Outgoing | None]:
         adapter = self._adapter
         try:
             replica = self._latest.replica() if self._latest else None
@@ -215,7 +213,7 @@ class Call:
             _tell(adapter.on_outage, late := too_late())
             return self._unprepared(late)
         adapter.note_outage(None)
-        self._latest, destination = found, answer.routing.destinations[answer.destination]
+        self._latest, destination = found, found.destination
         self._attempt = pb.FailedAttempt(destination=destination.id)
         request = self._request._replace(body=found.sent)
         request = addressed(request, answer.routing.name, destination, answer.url, adapter.keys)
@@ -223,7 +221,8 @@ class Call:
             _tell(adapter.on_report, answer.report)
         return request
 
-    def _ask(self, replica: Replica, deadline: float) -> Steps[Conversation]:
+    def _ask(self, replica: Replica, deadline: float) -> Steps[Prepared]:
+        """Send only how the body differs from the last, or all if the worker has lost that."""
         body, question = self._request.body, self._question
         for base in (self._latest if self._latest and self._latest.answer.base else None, None):
             question.base = base.answer.base if base else b""
@@ -234,51 +233,45 @@ class Call:
                 break
         sent = spliced(base.sent if base else b"", answer.body)
         answer.ClearField("body")
-        answer = pb.AdaptCallResponse.FromString(answer.SerializeToString())  # Frees the body.
+        # Protobuf frees a cleared field only with its whole message, so keep a copy.
+        answer = pb.AdaptCallResponse.FromString(answer.SerializeToString())
         start = rules.history_start(self._route.api, body)
         stem = body[start : start + answer.stem]
-        return Conversation(self._door, stem, body, sent, answer, weakref.ref(replica))
+        return Prepared(self._door, stem, body, sent, answer, weakref.ref(replica))
 
-    def _unprepared(self, error: CallprepError) -> Request | None:
+    def _unprepared(self, error: CallprepError) -> Outgoing | None:
         """The next request, while callprep cannot say."""
-        fields = outage.parsed(body := self._request.body)
+        fields = outage_body.parsed(body := self._request.body)
         self._routing = routing = self._routing or self._remembered(fields, error)
-        if not (destination := self._next_destination(routing)):
+        destination = outage.next_destination(routing, self._question, body, self._earlier)
+        if not destination:
             return None
         self._attempt = pb.FailedAttempt(destination=destination.id, unprepared=True)
         if fields and not self._question.presigned:
-            self._edit(fields, routing, destination)
-            body = outage.encoded(fields)
+            api = RULES.apis[self._route.api]
+            if not self._route.kind:
+                recall_tool = routing.recall_tool or self._adapter.options.recall_tool
+                outage_body.repeat_changes(
+                    fields, api, self._earlier_for(routing.name), recall_tool
+                )
+            outage_body.apply(destination, fields, api.history)
+            body = outage_body.encoded(fields)
         is_streamed = fields.get("stream") is True or rules.STREAMED_PATH.search(self._at.string)
         url = destination.stream_url if is_streamed else destination.url
         request = self._request._replace(body=body)
         return addressed(request, routing.name, destination, url, self._adapter.keys)
 
-    def _edit(self, fields: outage.Json, routing: pb.Routing, destination: pb.Destination) -> None:
-        api, earlier = RULES.apis[self._route.api], self._earlier
-        if not self._route.kind and type(messages := fields.get(api.history)) is list:
-            head: list[Any] = []
-            replaced = 0
-            if earlier and (earlier.door, earlier.answer.routing.name) == (
-                self._door,
-                routing.name,
-            ):
-                given, sent = outage.parsed(earlier.given), outage.parsed(earlier.sent)
-                head, replaced = outage.last_change(messages, given, sent, api.history)
-            if tool := routing.recall_tool or self._adapter.options.recall_tool:
-                outage.refuse_recalls(messages, tool, api.recall)
-            outage.replace_start(fields, messages, replaced, head)
-        outage.apply(destination, fields, api.history)
-
-    def _remembered(self, fields: outage.Json, error: CallprepError) -> pb.Routing:
+    def _remembered(self, fields: outage_body.Json, error: CallprepError) -> pb.Routing:
+        """The conversation's own routing, or else its name's, or one to the application's host."""
         adapter, at = self._adapter, self._at
         own = unquote(at[1]) if at.lastindex else fields.get("model")
-        chosen = adapter.options.model if self._route.kind in ("", "language") else ""
-        name = chosen or (own if isinstance(own, str) else "")
-        routing, is_alias = adapter.names.recall(self._door, name)
-        if self._earlier and self._earlier.door == self._door:
-            its = self._earlier.answer.routing
-            if its.name == name and (routing or its).config_revision == its.config_revision:
+        own = own if isinstance(own, str) else ""
+        name = (adapter.options.model if self._route.kind in ("", "language") else "") or own
+        routing, is_alias = adapter.names.find(self._door, name)
+        if earlier := self._earlier_for(name):
+            # A conversation stays on its side of a split, unless the config has changed.
+            its = earlier.answer.routing
+            if not routing or routing.config_revision == its.config_revision:
                 return its
         if routing:
             return routing
@@ -289,32 +282,11 @@ class Call:
                 f"callprep does not answer, and has not yet told this adapter where {name!r:.200} "
                 f"leads. Give the adapter a fallback for it. The cause: {error}",
             )
-        model, path = adapter.fallback.get(name, name), at.string
-        destination = pb.Destination(id=model)
-        if model != own and at.lastindex:
-            path = path[: at.start(1)] + quote(model, safe="@") + path[at.end(1) :]
-        elif model and model != own:
-            destination.overrides["model"] = msgspec.json.encode(model).decode()
-            path = path.replace(f"/deployments/{name}/", f"/deployments/{quote(model)}/")
-        destination.url = destination.stream_url = self._origin + path
+        destination = outage.own_host(self._origin, at, own, name, adapter.fallback.get(name, name))
         return pb.Routing(name=name, destinations=[destination])
 
-    def _next_destination(self, routing: pb.Routing) -> pb.Destination | None:
-        attempts, keys, body = self._question.attempts, self._adapter.keys, self._request.body
-        first, *others = routing.destinations
-        if attempts and not rules.fails_over(attempts[-1].status):
-            return None
-        if first.foreign and first.provider not in keys:
-            return first  # Addressing it says what to do.
-        left = [first, *(each for each in others if not each.foreign or each.provider in keys)]
-        if others and (rules.HOST_STATE.search(body) or rules.HOST_REASONING.search(body)):
-            last = self._earlier.answer if self._earlier else None
-            holder = last.routing.destinations[last.destination] if last else first
-            left = [each for each in left if each.provider == holder.provider] or [first]
-        tried = {each.destination for each in attempts}
-        left = [each for each in left if each.id not in tried]
-        chosen = min(left, key=lambda each: each.id in self._question.failing, default=None)
-        if attempts and chosen:
-            last_id, status = attempts[-1].destination, attempts[-1].status
-            _log.warning("%r failed with status %d; trying %r", last_id, status, chosen.id)
-        return chosen
+    def _earlier_for(self, name: str) -> Prepared | None:
+        """The conversation's last accepted call, if it was for this name and by the same door."""
+        earlier = self._earlier
+        is_same = earlier and earlier.door == self._door and earlier.answer.routing.name == name
+        return earlier if is_same else None

@@ -13,14 +13,14 @@ from typing import Any
 
 from callprep._adapter.calls import Adapter
 from callprep._adapter.opening import Opening
-from callprep._adapter.routes import Request
+from callprep._adapter.outgoing import Outgoing
 from callprep._transport import Steps, run, run_async
 from callprep.errors import CallprepError, failure, invalid
 
 _LIBRARIES = ("httpx2", "httpx")
 
 
-class _Transport:
+class _HttpTransport:
     """Sends through a plain client, which brings the proxies that the environment names."""
 
     def __init__(self, library: Any, adapter: Adapter, plain: Any, stream: type) -> None:
@@ -32,7 +32,7 @@ class _Transport:
         ):
             return (yield self._plain.send(given, stream=True))
         try:
-            request: Request | None = yield from call.start((yield getattr(given, read)()))
+            request: Outgoing | None = yield from call.start((yield getattr(given, read)()))
         except CallprepError as error:
             return self._refusal(error)
         while request:
@@ -40,17 +40,17 @@ class _Transport:
             try:
                 response = yield self._plain.send(self._built(request, given), stream=True)
                 # The SDK would follow a redirect with the first provider's key.
-                for name in ("location", "set-cookie") if request.moved else ():
+                for name in ("location", "set-cookie") if request.foreign else ():
                     response.headers.pop(name, None)
-                said = b""
+                error_body = b""
                 if response.is_error:
-                    said = yield getattr(response, read)()
+                    error_body = yield getattr(response, read)()
                 elif response.headers.get("content-type", "").startswith("text/event-stream"):
-                    response, said = yield from self._opened(response)
-                if not (said or response.is_error):
+                    response, error_body = yield from self._opened(response)
+                if not (error_body or response.is_error):
                     call.accepted()
                     return response
-                request = yield from call.again(response.status_code, said)
+                request = yield from call.again(response.status_code, error_body)
             except BaseException as error:
                 if response:
                     yield getattr(response, close)()
@@ -62,7 +62,7 @@ class _Transport:
         return response
 
     def _opened(self, response: Any) -> Steps[tuple[Any, bytes]]:
-        """Read a stream's opening events. Give an answer that has them still, and any error."""
+        """Read a stream's opening events. Give the answer, still whole, and any error event."""
         opening, stream = Opening(), self._stream(response)
         while (chunk := (yield stream.next_chunk())) and opening.goes_on(chunk):
             pass
@@ -81,12 +81,11 @@ class _Transport:
         kinds = tuple(getattr(self._library, name) for name in names)
         return isinstance(error, kinds) and not isinstance(error, self._library.PoolTimeout)
 
-    def _built(self, request: Request, given: Any) -> Any:
+    def _built(self, request: Outgoing, given: Any) -> Any:
         extensions = given.extensions
-        if request.moved:  # The others, such as a name for TLS, are for the first host.
+        if request.foreign:  # Other extensions, such as a name for TLS, are for the first host.
             extensions = {key: value for key, value in extensions.items() if key == "timeout"}
         headers = self._library.Headers(request.headers, encoding=given.headers.encoding)
-        headers.pop("transfer-encoding", None)
         return self._library.Request(
             "POST", request.url, headers=headers, content=request.body, extensions=extensions
         )
@@ -130,7 +129,7 @@ class _AsyncStream:
             yield chunk
 
 
-class _Blocking(_Transport):
+class _Blocking(_HttpTransport):
     def handle_request(self, request: Any) -> Any:
         return run(self._handle(request, "read", "close"))
 
@@ -138,7 +137,7 @@ class _Blocking(_Transport):
         self._plain.close()
 
 
-class _Async(_Transport):
+class _Async(_HttpTransport):
     async def handle_async_request(self, request: Any) -> Any:
         return await run_async(self._handle(request, "aread", "aclose"))
 

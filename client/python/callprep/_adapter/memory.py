@@ -9,9 +9,9 @@ from weakref import ReferenceType
 from callprep import _fork
 from callprep._adapter.rules import RULES
 from callprep._transport import Replica
-from callprep.v1.prepare_pb2 import AdaptCallResponse, Routing
+from callprep.v1.prepare_pb2 import AdaptCallResponse, Destination, Routing
 
-_ENTRY_BYTES = 1024
+_ENTRY_BYTES = 1024  # What an entry costs beside its content.
 
 
 class Door(NamedTuple):
@@ -23,8 +23,8 @@ class Door(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Conversation:
-    """A call as the application made it, and as callprep prepared it."""
+class Prepared:
+    """A conversation's call, as the application gave it and as callprep prepared it."""
 
     door: Door
     stem: bytes
@@ -32,6 +32,10 @@ class Conversation:
     sent: bytes
     answer: AdaptCallResponse  # Without its body.
     replica: ReferenceType[Replica]
+
+    @property
+    def destination(self) -> Destination:
+        return self.answer.routing.destinations[self.answer.destination]
 
     @property
     def size(self) -> int:
@@ -71,7 +75,7 @@ class Names:
             while self._room < 0:
                 self._room += (self._plain or self._aliases).popitem(last=False)[1].size
 
-    def recall(self, door: Door, name: str) -> tuple[Routing | None, bool | None]:
+    def find(self, door: Door, name: str) -> tuple[Routing | None, bool | None]:
         """Where the name leads from this door, and whether it is an alias. None: not known."""
         with self._lock:
             known = self._aliases.get(name) or self._plain.get(name)
@@ -83,7 +87,7 @@ class Health:
     """The destinations whose latest calls have failed, for each caller's key."""
 
     def __init__(self) -> None:
-        # How many in a row, and the last's time.
+        # By caller and destination: how many calls in a row have failed, and when the last did.
         self._failures: dict[tuple[int, str], tuple[int, float]] = {}
         self._lock = _fork.Lock()
 
@@ -99,6 +103,7 @@ class Health:
             for (whose, destination), (count, last) in list(self._failures.items()):
                 if now - last > RULES.failure_memory_seconds:
                     del self._failures[whose, destination]
-                elif count >= RULES.failures_in_a_row and now - last < RULES.failing_seconds:
-                    found += [destination] if whose == caller else []
+                is_failing = count >= RULES.failures_in_a_row and now - last < RULES.failing_seconds
+                if is_failing and whose == caller:
+                    found.append(destination)
         return found

@@ -1,127 +1,57 @@
-"""Make a call's body without callprep, from what its earlier answers said."""
+"""Choose where a call goes while callprep cannot say, from what its earlier answers said."""
 
-import json
-from collections.abc import Iterator
-from typing import Any
+import logging
+import re
+from urllib.parse import quote
 
-from callprep._adapter.rules import RULES, Recall
-from callprep.v1.prepare_pb2 import BodyDefault, Destination
+import msgspec
 
-Json = dict[str, Any]
-_ABSENT: Any = object()
+from callprep._adapter import rules
+from callprep._adapter.memory import Prepared
+from callprep.v1.prepare_pb2 import AdaptCallRequest, Destination, Routing
 
-
-def parsed(body: bytes) -> Json:
-    """A body's fields, or none if it is no JSON object. The provider then says what is wrong."""
-    try:
-        fields = json.loads(body)
-    except (ValueError, RecursionError):
-        return {}
-    return fields if isinstance(fields, dict) else {}
+_log = logging.getLogger("callprep")
 
 
-def encoded(fields: Json) -> bytes:
-    text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
-    return text.encode(errors="backslashreplace")
+def own_host(origin: str, at: re.Match[str], own: str, name: str, model: str) -> Destination:
+    """The application's own host, with `model` in place of the request's `own`.
+
+    `at` is where the route matches the path, and `name` is what `model` stands for.
+    """
+    destination, path = Destination(id=model), at.string
+    if model != own and at.lastindex:
+        path = path[: at.start(1)] + quote(model, safe="@") + path[at.end(1) :]
+    elif model != own:
+        destination.overrides["model"] = msgspec.json.encode(model).decode()
+        path = path.replace(f"/deployments/{name}/", f"/deployments/{quote(model)}/")  # Azure's.
+    destination.url = destination.stream_url = origin + path
+    return destination
 
 
-def last_change(messages: list[Any], given: Json, sent: Json, key: str) -> tuple[list[Any], int]:
-    """What the first `messages` became when `given` went as `sent`, and how many they are."""
-    before, after = given.get(key), sent.get(key)
-    if not (isinstance(before, list) and isinstance(after, list)):
-        return [], 0
-    while before and after and before[-1] == after[-1]:
-        del before[-1], after[-1]
-    is_same = _content(messages[: len(before)]) == _content(before)
-    return (after, len(before)) if is_same else ([], 0)
-
-
-def replace_start(fields: Json, messages: list[Any], count: int, head: list[Any]) -> None:
-    """Put `head` in place of the first messages, less its cache markers if those are too many."""
-    messages[:count] = head
-    markers = sum(not RULES.cache_markers.isdisjoint(each) for each in _objects(fields))
-    if markers > RULES.max_cache_markers:
-        messages[: len(head)] = _unmarked(head)
-
-
-def refuse_recalls(messages: Any, tool: str, recall: Recall) -> None:
-    """Say in each result of the recall tool that it is unavailable."""
-    ids = []
-    for each in _objects(messages):
-        if _at(each, recall.call_name) == tool and recall.call_id in each:
-            ids.append(each[recall.call_id])
-        if recall.output in each and each.get(recall.result_id, _ABSENT) in ids:
-            each[recall.output] = recall.value
-
-
-def apply(destination: Destination, fields: Json, key: str) -> None:
-    """Put in the destination's model, and its defaults wherever the body has no value."""
-    for name, value in destination.overrides.items():
-        if value:
-            fields[name] = json.loads(value)
-        else:
-            fields.pop(name, None)
-    messages = fields[key] if type(fields.get(key)) is list else []
-    instructed = any(_at(each, "/role") in ("system", "developer") for each in messages)
-    for default in destination.defaults:
-        if _holds(default, fields) and not (instructed and default.pointer == "/instructions"):
-            *parents, last = _keys(default.pointer)
-            holder = fields
-            for parent in parents:
-                holder[parent] = holder.get(parent) or {}
-                holder = holder[parent]
-            holder[last] = json.loads(default.value_json)
-    if destination.opening_messages_json and not instructed:
-        messages[:0] = json.loads(destination.opening_messages_json)
-
-
-def _holds(default: BodyDefault, fields: Json) -> bool:
-    limit = _at(fields, default.limit)
-    return (
-        all(_at(fields, each) is _ABSENT for each in (default.pointer, *default.unless))
-        and _at(fields, default.only_with) is not _ABSENT
-        and not (type(limit) is int and limit <= default.exceeds)
-    )
-
-
-def _keys(pointer: str) -> list[str]:
-    return [token.replace("~1", "/").replace("~0", "~") for token in pointer.split("/")[1:]]
-
-
-def _at(value: Any, pointer: str) -> Any:
-    """The value at a pointer, or what stands in its way, unless that is `null`."""
-    for key in _keys(pointer):
-        if not isinstance(value, dict):
-            return _ABSENT if value is None else value
-        value = value.get(key, _ABSENT)
-    return value
-
-
-def _objects(value: Any) -> Iterator[Json]:
-    if isinstance(value, dict):
-        yield value
-        value = list(value.values())
-    for each in value if isinstance(value, list) else ():
-        yield from _objects(each)
-
-
-def _unmarked(value: Any) -> Any:
-    """A copy without cache markers."""
-    if isinstance(value, dict):
-        return {k: _unmarked(each) for k, each in value.items() if k not in RULES.cache_markers}
-    if not isinstance(value, list):
-        return value
-    return [_unmarked(each) for each in value if not _is_marker(each)]
-
-
-def _is_marker(value: Any) -> bool:
-    return isinstance(value, dict) and bool(value) and value.keys() <= RULES.cache_markers
-
-
-def _content(messages: list[Any]) -> Any:
-    """What stays the same while markers move. To carry one, a string becomes a block of text."""
-    messages = _unmarked(messages)
-    for each in messages:
-        if isinstance(each, dict) and isinstance(text := each.get("content"), str):
-            each["content"] = [{"type": "text", "text": text}]
-    return messages
+def next_destination(
+    routing: Routing, question: AdaptCallRequest, body: bytes, earlier: Prepared | None
+) -> Destination | None:
+    """The best destination that the question's attempts have left, or None to give up."""
+    attempts, first = question.attempts, routing.destinations[0]
+    if attempts and not rules.fails_over(attempts[-1].status):
+        return None
+    left = [
+        each
+        for each in routing.destinations
+        if not each.foreign or each.provider in question.providers
+    ]
+    if first not in left:
+        return first  # Addressing it fails, with advice on allowing its provider.
+    if len(left) > 1 and (rules.HOST_STATE.search(body) or rules.HOST_REASONING.search(body)):
+        # Only the provider that answered last can read this body.
+        holder = earlier.destination if earlier else first
+        left = [each for each in left if each.provider == holder.provider] or [first]
+    tried = {each.destination for each in attempts}
+    left = [each for each in left if each.id not in tried]
+    chosen = min(left, key=lambda each: each.id in question.failing, default=None)
+    if attempts and chosen:
+        last = attempts[-1]
+        _log.warning(
+            "%r failed with status %d; trying %r", last.destination, last.status, chosen.id
+        )
+    return chosen

@@ -12,18 +12,18 @@ Key = str | Callable[[], str] | None
 _OF_THE_OLD_BODY = ("content-length", "transfer-encoding")
 
 
-class Request(NamedTuple):
-    """A POST. Header names are in lower case, and `moved` says that it is for another provider."""
+class Outgoing(NamedTuple):
+    """A POST. Header names are in lower case. A `foreign` one is for another provider."""
 
     url: str
     headers: list[tuple[str, str]]
     body: bytes
-    moved: bool = False
+    foreign: bool = False
 
 
 def addressed(
-    request: Request, name: str, destination: Destination, url: str, keys: Mapping[str, Key]
-) -> Request:
+    request: Outgoing, name: str, destination: Destination, url: str, keys: Mapping[str, Key]
+) -> Outgoing:
     """`request`, which the application made for the model `name`, as it goes to `url`."""
     own, to = urlsplit(request.url), urlsplit(url)
     headers = [pair for pair in request.headers if pair[0] not in _OF_THE_OLD_BODY]
@@ -34,8 +34,8 @@ def addressed(
         to = to._replace(query=urlencode(query + parse_qsl(to.query)))
     else:  # Whatever the answer says, the application's credentials stay with its host.
         to = own._replace(path=to.path)
-    headers = _over(destination.headers, headers)
-    return Request(to.geturl(), headers, request.body, destination.foreign)
+    headers = _with_defaults(destination.headers, headers)
+    return Outgoing(to.geturl(), headers, request.body, destination.foreign)
 
 
 def _credential(
@@ -57,7 +57,9 @@ def _credential(
     return [(header, f"Bearer {key}" if header == "authorization" else key)] if key else []
 
 
-def _over(defaults: Mapping[str, str], own: list[tuple[str, str]]) -> list[tuple[str, str]]:
+def _with_defaults(
+    defaults: Mapping[str, str], own: list[tuple[str, str]]
+) -> list[tuple[str, str]]:
     """The application's headers over the alias's. Both may ask for Anthropic's beta features."""
     for name, value in defaults.items():
         given = [each for key, each in own if key == name]
