@@ -39,7 +39,7 @@ OPEN = ["gemini", "deepseek", "qwen-2", "qwen-3.5", "mistral", "llama-3", "llama
 DEAREST_OF = {"open": OPEN, "any": [*OPEN, "claude-3", "claude-4.7"]}
 
 # How far over the reference to aim. Other languages than English scatter more.
-AIM, AIM_OF_LANGUAGES = 1.05, 1.12
+AIM, AIM_OF_LANGUAGES = vocabularies.HEADROOM, 1.12
 UNDER_COSTS = 3  # How much worse it is to count too few than too many.
 UNSEEN_WEIGHT = 0.7  # Of a character beyond ASCII that the corpus says nothing of.
 

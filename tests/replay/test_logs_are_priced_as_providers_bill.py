@@ -39,7 +39,10 @@ def claude(turns, blocks=1, marker=MARKER):
 
 
 def sizes(requests, format=CHAT, **options):
-    return [send(each, format, **options).report.tokens_after for each in requests]
+    """The tokens that are billed. An estimate aims 5% over them, and an exact count does not."""
+    headroom = 1 if requests[0]["model"].startswith("gpt") else 1.05
+    counts = [send(each, format, **options).report.tokens_after for each in requests]
+    return [round(each / headroom) for each in counts]
 
 
 def test_each_call_reads_the_last_one_from_an_automatic_cache(replay):
@@ -342,9 +345,17 @@ def test_a_budget_that_could_be_misread_is_refused(budgets, capsys):
     assert "such as 60000,100000" in capsys.readouterr().err
 
 
-def test_real_runs_have_the_calls_and_about_the_tokens_that_were_billed(replay):
-    runs = agent_runs()[:5] + agent_runs()[-1:]
-    billed = [call["input_tokens"] for each in runs for call in each["calls"]]
-    result = replay(runs)
-    assert result["calls"] == pytest.approx(len(billed), abs=len(runs))
-    assert 0.95 < result["unpruned"]["inputTokens"] / sum(billed) < 1.15
+@pytest.mark.parametrize("number", [0, 1, 43, 44, 48])
+def test_real_runs_have_the_calls_and_about_the_tokens_that_were_billed(replay, number):
+    run = agent_runs()[number]
+    result = replay([run], budgets="900k")
+    assert result["calls"] == pytest.approx(len(run["calls"]), abs=1)
+    billed = sum(call["input_tokens"] for call in run["calls"])
+    assert 0.95 < result["unpruned"]["inputTokens"] / billed < 1.15
+
+
+def test_a_pin_of_a_tool_that_is_in_no_call_is_named(replay):
+    body = {"model": SONNET, "messages": shapes.anthropic(shapes.steps(3))["messages"]}
+    tool = body["messages"][1]["content"][-1]["name"]
+    assert replay([body], "--pinned-tools", f"{tool},raed")["pinsOfNoTool"] == ["raed"]
+    assert "is of raed, so" in replay([body], "--pinned-latest", "raed", as_json=False)

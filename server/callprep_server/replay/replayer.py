@@ -84,9 +84,9 @@ class Tally(_Sums):
     unmarked: int = 0
     timed: int = 0
     with_needs: int = 0
-    allowances: list[int] = field(
-        default_factory=list
-    )  # The tokens added to each such run's calls.
+    tools: Counter[str] = field(default_factory=Counter)  # Of the conversations that name each.
+    # For each run that lacks its system text or tools, the tokens that were added to its calls.
+    allowances: list[int] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     findings: list[dict[str, Any]] = field(default_factory=list)
     traces: list[bytes] = field(default_factory=list)  # For the page.
@@ -159,10 +159,10 @@ class Replayer:
         if not has_bills or options.HasField("reserve_tool_tokens") or not script.lacks_opening:
             return script, 0
         pairs = zip(script.cues, play(self._revision, script, None), strict=True)
-        lacking = next(cue.billed.tokens - step.usage.tokens for cue, step in pairs if cue.billed)
+        lacking = next(cue.billed.tokens - step.bill.tokens for cue, step in pairs if cue.billed)
         if not 0 < lacking <= _LARGEST_OPENING:
             return script, 0
-        script.reserve(lacking)
+        script.reserve(round(lacking * script.cues[0].setup.headroom))
         return script, lacking
 
 
@@ -179,13 +179,13 @@ def _totals(script: Script, steps: Sequence[Step]) -> Totals:
     }
     return Totals(
         calls=len(steps),
-        tokens=sum(step.usage.tokens for step in steps),
-        cached_tokens=sum(step.usage.read for step in steps),
+        tokens=sum(step.bill.tokens for step in steps),
+        cached_tokens=sum(step.bill.read for step in steps),
         dollars=dollars + extra,
         stumbles=stumbles,
         stumble_dollars=extra,
         calls_of_cut_runs=sum(cue.has_answer for cue in script.cues) if cuts else 0,
-        overflows=sum(s.window is not None and s.usage.tokens > s.window for s in steps),
+        overflows=sum(s.window is not None and s.bill.tokens > s.window for s in steps),
         refused=sum(step.is_refused for step in steps),
         cuts=cuts,
         repairs=Counter(finding.cause_name(cause) for *_, cause in sorted(repairs)),
@@ -194,6 +194,7 @@ def _totals(script: Script, steps: Sequence[Step]) -> Totals:
 
 def _tally(script: Script, unpruned: Sequence[Step]) -> Tally:
     tally = Tally(conversations=1)
+    tally.tools.update({each.tool for read in script.readings.values() for each in read.passages})
     for cue, step in zip(script.cues, unpruned, strict=True):
         model = cue.setup.model
         tally.models[model] += 1
@@ -212,7 +213,7 @@ def _bills(script: Script, unpruned: Sequence[Step]) -> Bills:
     bills = Bills()
     for cue, step in zip(script.cues, unpruned, strict=True):
         if billed := cue.billed:
-            bills.add(Bills(1, billed.tokens, step.usage.tokens))
+            bills.add(Bills(1, billed.tokens, step.bill.tokens))
             if billed.tells_cache and step.dollars:
                 bills.add(Bills(0, 0, 0, cue.setup.dollars(billed), step.dollars, 1))
     return bills

@@ -29,7 +29,8 @@ class Change(NamedTuple):
 class Step(NamedTuple):
     """One call, as it went."""
 
-    usage: Usage
+    usage: Usage  # As a budget counts it.
+    bill: Usage  # As the provider is likely to.
     dollars: float
     window: int | None
     has_no_marker: bool  # So the provider cached nothing.
@@ -105,9 +106,11 @@ class _Sender:
         before, self.saved = self.saved, report.tokens_before - report.tokens_after
         is_cut = self.saved > before and any(e.cause == pb.CAUSE_BUDGET for e in report.edits)
         needs_marker = rules is not None and rules.needs_markers and not rules.marks_end
+        bill = usage.divided(self.setup.headroom)
         return Step(
             usage,
-            self.setup.dollars(usage),
+            bill,
+            self.setup.dollars(bill),
             history.plan.window,
             has_no_marker=needs_marker and not request.prompt.marked,
             is_cut=is_cut and is_pruned,

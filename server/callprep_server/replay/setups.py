@@ -22,6 +22,7 @@ from callprep_server.replay.runs import Run, RunCall
 from callprep_server.replay.usage import Usage
 from callprep_server.service.revision import Revision, Setting
 from callprep_server.service.target import target_of
+from callprep_server.tokens.vocabularies import HEADROOM, Estimate
 
 _FORMAT_OF_KEY = {"input": "openai-responses", "contents": "gemini"}
 _RETENTIONS = {"24h": "24h", "in_memory": "5m", "in-memory": "5m"}
@@ -49,6 +50,7 @@ class Setup(NamedTuple):
     has_tools: bool
     prices: Mapping[str, Any]
     billing: Billing
+    headroom: float  # How far its counts aim over the bill.
     rules: CacheRules | None  # None: nothing is cached.
 
     def dollars(self, usage: Usage) -> float:
@@ -145,6 +147,7 @@ def _setup(
         has_tools=any(value for key, value in opening if fold(key) in TOOL_KEYS),
         prices=target.prices if target else {},
         billing=billing,
+        headroom=HEADROOM if plan.costs and type(plan.costs.vocabulary) is Estimate else 1,
         rules=None if choices.caches is False else rules,
     )
 

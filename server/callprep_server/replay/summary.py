@@ -58,6 +58,7 @@ def summarize(result: Result, runs: Runs, has_requests: bool, options: pb.PruneO
         "tokens": median_low(tally.allowances or [0]),
     }
     budget, why = advice.recommend(result.totals, tally.with_needs > 0)
+    pinned = {*options.pinned_tools.names, *options.pinned_latest.names}
     model = next(iter(_ranked(tally.model_ids)))
     return {
         "records": "requests" if has_requests else "conversations",
@@ -69,6 +70,7 @@ def summarize(result: Result, runs: Runs, has_requests: bool, options: pb.PruneO
         "callsWithNoWindow": _ranked(tally.unlimited),
         "callsWithNoCacheMarker": tally.unmarked,
         "callsWithNoTime": unpruned.calls - tally.timed,
+        "pinsOfNoTool": sorted(pinned - tally.tools.keys()),
         "skipped": runs.skipped + sorted(tally.skipped),
         "caveats": sorted(runs.caveats),
         "unpruned": rows[0],
@@ -195,6 +197,8 @@ def _notes(summary: Summary) -> Iterator[str]:
     if untimed := summary["callsWithNoTime"]:
         yield f"No ISO 8601 time is logged for {_count(untimed, 'call')}, so no cache expires."
     yield from summary["caveats"]
+    if pins := summary["pinsOfNoTool"]:
+        yield f"No call in the log is of {', '.join(pins)}, so pinning that keeps nothing."
     for row in summary["budgets"]:
         budget = f"A budget of {row['maxInputTokens']:,}"
         if row["costsMore"]:

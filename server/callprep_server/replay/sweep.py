@@ -18,9 +18,7 @@ from callprep_server.replay.replayer import Replayer, Result
 from callprep_server.replay.runs import Run, Runs, Thread
 from callprep_server.replay.setups import Choices
 
-_BYTES_A_WORKER = (
-    2 * 1024 * 1024
-)  # With fewer, starting it takes longer than its share of the work.
+_BYTES_A_WORKER = 2 * 1024 * 1024  # With fewer, it takes longer to start than to do its share.
 _TRACED_RUNS = 20
 _TRACED_BYTES = 20 * 1024 * 1024  # The largest run is traced in any case.
 _TYPICAL_SHARE = 0.25

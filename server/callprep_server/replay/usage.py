@@ -17,6 +17,13 @@ class Usage(NamedTuple):
     written_12h: int = 0  # So is this.
     tells_cache: bool = True  # False: a log gave the total alone.
 
+    def divided(self, divisor: float) -> "Usage":
+        """The same call, counted with that many times fewer tokens."""
+        read = round(self.read / divisor)
+        # The ends of its stretches are rounded, so that the stretches still add up.
+        written, hour, half_day = (round((self.read + each) / divisor) - read for each in self[2:5])
+        return Usage(round(self.tokens / divisor), read, written, hour, half_day)
+
     def dollars(self, prices: Mapping[str, Any]) -> float:
         """The cost under a model's prices, which have at least `input`."""
         plain: float = prices["input"]

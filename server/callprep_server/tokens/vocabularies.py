@@ -20,6 +20,7 @@ from zlib import adler32
 import toktok
 
 BASE = "o200k_base"
+HEADROOM = 1.05  # An estimate aims this far over the true count, so that what it fits does fit.
 WEIGHTS = files(__package__) / "weights.csv"
 
 _ASCII = bytes(range(128))
@@ -50,7 +51,7 @@ class Encoding:
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """The tokenizer that a column of `weights.csv` stands for. It aims a little high."""
+    """The tokenizer that a column of `weights.csv` stands for."""
 
     column: str
 
