@@ -199,8 +199,9 @@ def test_calls_and_streams_work_over_a_unix_socket_with_mutual_tls_and_a_token(c
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"token": "wrong"}, "UNAUTHENTICATED"),
-        ({"token": None}, "UNAUTHENTICATED"),
+        # grpc.aio loses the status if a write races the stream's end. A retry brings it.
+        ({"token": "wrong", "retry_for": 10}, "UNAUTHENTICATED"),
+        ({"token": None, "retry_for": 10}, "UNAUTHENTICATED"),
         ({"cert_file": None, "key_file": None}, "UNAVAILABLE"),
         ({"ca_file": None}, "UNAVAILABLE"),
         ({"server_name": "other"}, "UNAVAILABLE"),
