@@ -7,16 +7,7 @@ import { StreamRun } from "./stream-run.js";
 import type { CallOptions, Transport } from "./transport/transport.js";
 import { UnaryRun } from "./unary-run.js";
 
-/** What holds for a whole run. */
-export interface Start extends Policy {
-  requestJson: string;
-}
-
-/** Takes one step at a time. `texts` are the messages as JSON. */
-export interface Run {
-  prune(given: unknown[], texts: string[], signal?: AbortSignal): Promise<PrunedMessages<unknown>>;
-  close(): void;
-}
+type Run = StreamRun | UnaryRun;
 
 const ignore = () => {};
 

@@ -88,9 +88,3 @@ export const isClosed = (error: unknown) =>
   hasReason(error, "CANCELLED") && error.message === CLOSED;
 export const tooLate = () =>
   new CallprepError("DEADLINE_EXCEEDED", "the server did not answer in time");
-
-/** A refusal by callprep as a value. Anything else, such as an abort, is thrown on. */
-export function refusal(error: unknown): CallprepError {
-  if (error instanceof CallprepError) return error;
-  throw error;
-}

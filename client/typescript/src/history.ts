@@ -65,7 +65,7 @@ export class History {
     return { messages, report: { ...this.totals, edits } };
   }
 
-  /** The pins with which a new stream starts at `texts`, without being given this history. */
+  /** The pins for a new stream of `texts`, where this history no longer fits to be replayed. */
   pinsFor(texts: string[]): Pins | undefined {
     if (!this.pins) return undefined;
     const prune = <M>(messages: M[]) => this.result(messages).messages as M[];

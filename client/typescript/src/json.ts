@@ -103,8 +103,7 @@ export function listed<M>(messages: readonly M[]): M[] {
 }
 
 /** A body less what the provider would not get in it. */
-export function withoutTransport(body: unknown): Container {
-  if (!isRecord(body)) throw invalid("request", "must be an object");
+export function withoutTransport(body: Container): Container {
   const kept = Object.entries(body)
     .filter(([key]) => !TRANSPORT.has(key))
     .map(([key, value]) => [

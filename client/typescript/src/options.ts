@@ -180,6 +180,11 @@ export interface Policy {
   options: pb.PruneOptions;
 }
 
+/** What holds for a whole run. */
+export interface Start extends Policy {
+  requestJson: string;
+}
+
 export function readOptions(options: PruneOptions): pb.PruneOptions {
   const wire = create(pb.PruneOptionsSchema, fields("", options, READERS));
   // On the wire, an empty list is an unset one.

@@ -36,7 +36,7 @@ export function movedPins(last: Step, texts: string[]): number[] | undefined {
   const pruned = last.prune(held);
   const next = texts.map((text) => gist(JSON.parse(text)));
 
-  // Each message that was left as it was speaks for the list in whose place it now stands.
+  // Has the caller gone on from the pruned list? Each untouched message votes by where it stands.
   let votesForPruned = 0;
   for (const [place, message] of pruned.entries()) {
     const origin = message[ORIGIN] ?? -1;

@@ -5,10 +5,10 @@
  */
 
 import { fromBinary } from "@bufbuild/protobuf";
-import type { Run, Start } from "./conversation.js";
 import { hasReason } from "./errors.js";
 import { CallprepService } from "./gen/callprep/v1/service_pb.js";
 import { History, type PrunedMessages } from "./history.js";
+import type { Start } from "./options.js";
 import type { Attempt, Stream } from "./transport/channel.js";
 import { serialize, type Transport } from "./transport/transport.js";
 
@@ -16,7 +16,7 @@ const METHOD = CallprepService.method.pruneStream;
 /** Made on first use, as some runtimes without streams have no `FinalizationRegistry`. */
 let dropped: FinalizationRegistry<Stream> | undefined;
 
-export class StreamRun implements Run {
+export class StreamRun {
   readonly #transport: Transport;
   readonly #start: Start;
   /** The last history that was answered. An open stream holds it. */
@@ -28,6 +28,7 @@ export class StreamRun implements Run {
     this.#start = start;
   }
 
+  /** `texts` are the `given` messages as JSON. */
   async prune(
     given: unknown[],
     texts: string[],
@@ -55,7 +56,7 @@ export class StreamRun implements Run {
     }
   }
 
-  /** What a new stream holds ahead of `texts`. To move pins, it needs the last history. */
+  /** Start anew. A run with pins replays its last history, so the server can move them. */
   async #resume(attempt: Attempt, texts: string[]): Promise<History> {
     this.close();
     const empty = new History(this.#last.pins);

@@ -4,11 +4,11 @@
  */
 
 import { create } from "@bufbuild/protobuf";
-import type { Run, Start } from "./conversation.js";
 import { hasReason } from "./errors.js";
 import { Format, ReportSchema } from "./gen/callprep/v1/pruning_pb.js";
 import { CallprepService } from "./gen/callprep/v1/service_pb.js";
 import type { PrunedMessages } from "./history.js";
+import type { Start } from "./options.js";
 import { patched } from "./patch.js";
 import { movedPins } from "./pins.js";
 import type { Transport } from "./transport/transport.js";
@@ -19,7 +19,7 @@ const LIST_KEYS: Partial<Record<Format, string>> = {
   [Format.OPENAI_RESPONSES]: "input",
 };
 
-export class UnaryRun implements Run {
+export class UnaryRun {
   readonly #transport: Transport;
   readonly #start: Start;
   readonly #key: string;
@@ -32,6 +32,7 @@ export class UnaryRun implements Run {
     this.#key = LIST_KEYS[start.format] ?? "messages";
   }
 
+  /** `texts` are the `given` messages as JSON. */
   async prune(
     given: unknown[],
     texts: string[],

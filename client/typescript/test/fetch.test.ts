@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { Client, type FetchOptions } from "callprep-client";
 import OpenAI from "openai";
-import { type Conversation, Conversations } from "#adapter/memory";
+import { Conversations, type Prepared } from "#adapter/memory";
 import { difference, spliced } from "#adapter/splice";
 import { seeded, serve, tap } from "./support.js";
 
@@ -176,7 +176,7 @@ test("conversations are found by their stems, and the oldest go when the bytes r
   const memory = new Conversations(350_000);
   const stems = ["b", "ab", "ca", "aa"];
   for (const stem of stems) {
-    memory.put({ options: "", stem: Buffer.from(stem), size: 100_000 } as unknown as Conversation);
+    memory.put({ options: "", stem: Buffer.from(stem), size: 100_000 } as unknown as Prepared);
   }
   const found = (history: string, options = "") =>
     memory.find(options, Buffer.from(history))?.stem.toString();

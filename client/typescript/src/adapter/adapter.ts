@@ -78,7 +78,7 @@ export class Adapter {
   async ask<T>(
     question: (attempt: Attempt) => Promise<T>,
     signal?: AbortSignal,
-    replica?: Channel,
+    preferred?: Channel,
   ): Promise<T | CallprepError> {
     signal?.throwIfAborted();
     const { watch, transport } = this.shared;
@@ -91,7 +91,7 @@ export class Adapter {
       question({ ...attempt, deadline: Math.min(attempt.deadline, giveUp) });
     try {
       return await within(waitMs, signal, (stop) =>
-        transport.retrying(hurried, stop.signal, replica),
+        transport.retrying(hurried, stop.signal, preferred),
       );
     } catch (error) {
       signal?.throwIfAborted();

@@ -9,10 +9,11 @@ import { CallprepError, invalid } from "../errors.js";
 import { RULES } from "../gen/rules.js";
 import { isRecord } from "../json.js";
 import { Adapter, type AdapterOptions, type Shared } from "./adapter.js";
-import { Call, thrown } from "./call.js";
-import type { Api } from "./edits.js";
+import { Call } from "./call.js";
 import { outcomeOf } from "./opening.js";
-import { addressed, type Key, modelOf, ownHost, routeOf } from "./routes.js";
+import type { Api } from "./outage-body.js";
+import { addressed, type Key, thrown } from "./outgoing.js";
+import { modelOf, ownHost, routeOf } from "./routes.js";
 
 export interface FetchOptions extends AdapterOptions {
   /** The providers that an alias may move a call to, each with its key. `""`: it needs none. */
@@ -24,7 +25,7 @@ export interface FetchOptions extends AdapterOptions {
 /** Where the vendors' SDKs state their timeout, in seconds. It spans all attempts. */
 const TIMEOUT_HEADERS = ["x-stainless-timeout", "x-server-timeout"];
 
-function keysOf(providers: unknown): Map<string, Key> {
+function readKeys(providers: unknown): Map<string, Key> {
   const isKey = (key: unknown) =>
     typeof key === "function" || (typeof key === "string" && /^[ -~]*$/.test(key.trim()));
   if (!isRecord(providers) || !Object.values(providers).every((key) => isKey(key ?? ""))) {
@@ -47,7 +48,7 @@ export function createFetch(
   shared: Shared,
   { providers = {}, fetch: own, ...options }: FetchOptions,
 ): typeof globalThis.fetch {
-  const keys = keysOf(providers);
+  const keys = readKeys(providers);
   const adapter = new Adapter(shared, options);
   // Taken now, so that the wrapper can itself become the global `fetch`.
   const fetch = own ?? globalThis.fetch;
@@ -67,7 +68,7 @@ export function createFetch(
     const given = init?.body ?? request?.clone().body;
     const isText = typeof given === "string";
     const { url, at, kind } = route;
-    const told = [...headers].filter(([name]) =>
+    const ruleHeaders = [...headers].filter(([name]) =>
       [RULES.versionHeader, RULES.betaHeader].includes(name),
     );
     // The `model` option names a language model.
@@ -76,7 +77,7 @@ export function createFetch(
       door: `${url.origin}${at.input.slice(0, at.index)} ${route.path} ${headers.get(RULES.versionHeader)}`,
       request: {
         url: url.origin + url.pathname,
-        headers: Object.fromEntries(told),
+        headers: Object.fromEntries(ruleHeaders),
         presigned: headers.get("authorization")?.startsWith("AWS4-"),
       },
       options: adapter.options,
@@ -95,16 +96,16 @@ export function createFetch(
       direct: (id, isPlain, fields) => (isPlain ? ownHost(route, fields, id) : undefined),
     });
 
-    const answer = call.place(async (attempt, signal) => {
-      const to = await addressed(url, headers, attempt, keys);
-      const { foreign } = attempt.destination;
-      adapter.tell(attempt.report);
+    const answer = call.place(async (outgoing, signal) => {
+      const to = await addressed(url, headers, outgoing, keys);
+      const { foreign } = outgoing.destination;
+      adapter.tell(outgoing.report);
       try {
         const response = await fetch(to.url, {
           ...init,
           method: "POST",
           headers: to.headers,
-          body: isText ? new TextDecoder().decode(attempt.body) : attempt.body,
+          body: isText ? new TextDecoder().decode(outgoing.body) : outgoing.body,
           signal,
           redirect: foreign ? "manual" : (init?.redirect ?? request?.redirect),
         });

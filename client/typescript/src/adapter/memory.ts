@@ -5,6 +5,7 @@ import { RULES } from "../gen/rules.js";
 import type { Bytes, Channel } from "../transport/channel.js";
 import { commonLength } from "./splice.js";
 
+/** What an entry costs beside its content. */
 const ENTRY_BYTES = 1024;
 
 /** A map with room for so many bytes, which forgets what was set longest ago. */
@@ -36,8 +37,8 @@ class Recent<K, V> {
   }
 }
 
-/** A call as the application made it, and as callprep prepared it. */
-export interface Conversation {
+/** A conversation's call, as the application gave it and as callprep prepared it. */
+export interface Prepared {
   /** Calls with other options are never of the same conversation. */
   options: string;
   /** The first half or so of its history. */
@@ -50,7 +51,7 @@ export interface Conversation {
   routing: Routing;
   /** The provider that it was sent to. */
   provider: string;
-  replica: Channel;
+  channel: Channel;
   /** About how many bytes all this takes. */
   size: number;
 }
@@ -60,22 +61,22 @@ export interface Conversation {
  * byte order, a history comes right after its own stem.
  */
 export class Conversations {
-  readonly #sorted: Conversation[] = [];
-  readonly #recent: Recent<Conversation, Conversation>;
+  readonly #sorted: Prepared[] = [];
+  readonly #recent: Recent<Prepared, Prepared>;
 
   constructor(bytes = RULES.conversationBytes) {
     this.#recent = new Recent(bytes, (old) => this.#sorted.splice(this.#sorted.indexOf(old), 1));
   }
 
   /** The conversation whose stem `history` starts with. */
-  find(options: string, history: Uint8Array): Conversation | undefined {
+  find(options: string, history: Uint8Array): Prepared | undefined {
     const found = this.#sorted[this.#placeOf(options, history) - 1];
     const goesOn = found?.options === options && commonLength(found.stem, history);
     return found && goesOn === found.stem.length ? found : undefined;
   }
 
   /** File a conversation, in place of its earlier call and of any with the same stem. */
-  put(latest: Conversation, earlier?: Conversation): void {
+  put(latest: Prepared, earlier?: Prepared): void {
     if (earlier) this.#recent.delete(earlier);
     const twin = this.find(latest.options, latest.stem);
     if (twin?.stem.length === latest.stem.length) this.#recent.delete(twin);
@@ -85,7 +86,7 @@ export class Conversations {
 
   /** The index of the first conversation that sorts after these. */
   #placeOf(options: string, history: Uint8Array): number {
-    const isAfter = ({ options: its, stem }: Conversation) => {
+    const isAfter = ({ options: its, stem }: Prepared) => {
       if (its !== options) return its > options;
       const same = commonLength(stem, history);
       return (stem[same] ?? -1) > (history[same] ?? -1);
@@ -117,12 +118,12 @@ export class Names {
     return (this.#aliases.get(`\n${name}`) ?? this.#plain.get(`\n${name}`))?.alias;
   }
 
-  recall(door: string, name: string): Routing | undefined {
+  find(door: string, name: string): Routing | undefined {
     return (this.isAlias(name) ? this.#aliases : this.#plain).get(`${door}\n${name}`);
   }
 }
 
-/** The destinations whose latest calls have failed, for each caller's key, since quotas are so. */
+/** The destinations whose latest calls have failed, counted for each key, as quotas are. */
 export class Health {
   readonly #failures = new Map<string, { count: number; last: number }>();
 

@@ -1,7 +1,7 @@
 /** Read an answer only as far as it may yet turn out to be an error, and lose none of it. */
 
 import { RULES } from "../gen/rules.js";
-import type { Outcome } from "./call.js";
+import type { Outcome } from "./outgoing.js";
 
 const [END, ERROR, OPENING] = [RULES.eventEnd, RULES.errorEvent, RULES.openingEvent].map(
   (each) => new RegExp(each),

@@ -3,7 +3,8 @@
 import { create } from "@bufbuild/protobuf";
 import * as ai from "ai";
 import type { Adapter } from "../adapter/adapter.js";
-import { type Attempt, Call, type Given, type Outcome, thrown } from "../adapter/call.js";
+import { Call, type Given } from "../adapter/call.js";
+import { type Outcome, type Outgoing, thrown } from "../adapter/outgoing.js";
 import { hasReason } from "../errors.js";
 import { ResolveModelResponseSchema } from "../gen/callprep/v1/models_pb.js";
 import { type Destination, DestinationSchema } from "../gen/callprep/v1/prepare_pb.js";
@@ -70,8 +71,8 @@ export class Named<K extends Kind> {
   }
 
   /** Where a call would go, without placing it. */
-  async peek(particulars?: Particulars): Promise<Attempt> {
-    return (await this.call(particulars).next(false).catch(asSdkError)) as Attempt;
+  async peek(particulars?: Particulars): Promise<Outgoing> {
+    return (await this.call(particulars).next(false).catch(asSdkError)) as Outgoing;
   }
 
   /** `PROVIDER:MODEL`, where the application has given that instance. A function needs the config. */

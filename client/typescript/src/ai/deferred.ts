@@ -8,7 +8,7 @@ import { asSdkError, failed, lazily, Named } from "./calls.js";
 import { bareModel, type SdkModel, toSdkModel } from "./sdk-model.js";
 
 /** The options of any call. */
-export interface Call {
+export interface CallParams {
   abortSignal?: AbortSignal;
   headers?: object;
   providerOptions?: Record<string, Record<string, unknown>>;
@@ -44,13 +44,13 @@ export class Deferred<K extends Kind> extends Named<K> {
   }
 
   /** What the adapter is told of a call. */
-  described({ abortSignal, providerOptions }: Call) {
+  described({ abortSignal, providerOptions }: CallParams) {
     const { routingKey = this.setup.adapter.options.routingKey } =
       providerOptions?.[OWN_PROVIDER] ?? {};
     return { options: { routingKey: routingKey as string | undefined }, signal: abortSignal };
   }
 
-  place<C extends Call, T>(
+  place<C extends CallParams, T>(
     call: C,
     use: (model: SdkModel<K>, call: C, resolved: ResolvedModel<K>) => PromiseLike<T>,
   ): Promise<T> {
@@ -75,7 +75,7 @@ export class Deferred<K extends Kind> extends Named<K> {
   }
 
   /** The method of this name, on whichever model takes the call. */
-  method<T>(name: (keyof SdkModel<K> & string) | "doStream"): (call: Call) => Promise<T> {
+  method<T>(name: (keyof SdkModel<K> & string) | "doStream"): (call: CallParams) => Promise<T> {
     return (call) =>
       this.place(call, async (model, each, { provider }) => {
         const method: unknown = Reflect.get(model, name);

@@ -7,7 +7,7 @@
 
 import * as ai from "ai";
 import type { Kind } from "../models.js";
-import type { Call, Deferred } from "./deferred.js";
+import type { CallParams, Deferred } from "./deferred.js";
 import type { SdkModel } from "./sdk-model.js";
 import { video } from "./video.js";
 
@@ -35,7 +35,7 @@ export const KINDS: { [K in Exclude<Kind, "language">]: (deferred: Deferred<K>) 
     maxEmbeddingsPerCall: deferred.property("maxEmbeddingsPerCall"),
     supportsParallelCalls: deferred.property("supportsParallelCalls"),
     [MAX_BYTES]: deferred.property(MAX_BYTES),
-    async [OPTIONS_OF_CHUNK](chunk: Call) {
+    async [OPTIONS_OF_CHUNK](chunk: CallParams) {
       return Reflect.get(await deferred.real(), OPTIONS_OF_CHUNK)?.(chunk) ?? chunk.providerOptions;
     },
     doEmbed: deferred.method("doEmbed"),

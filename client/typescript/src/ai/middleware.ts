@@ -3,8 +3,9 @@
 import { create } from "@bufbuild/protobuf";
 import * as ai from "ai";
 import type { Adapter, AdapterOptions } from "../adapter/adapter.js";
-import { type Attempt, Call, type Outcome } from "../adapter/call.js";
+import { Call } from "../adapter/call.js";
 import { discard, readAhead } from "../adapter/opening.js";
+import type { Outcome, Outgoing } from "../adapter/outgoing.js";
 import type { Client } from "../client.js";
 import { invalid } from "../errors.js";
 import { ModelKind } from "../gen/callprep/v1/models_pb.js";
@@ -47,7 +48,7 @@ function inParts(message: Message): Message {
 }
 
 /** The call's parameters with an attempt's history, and any provider options that it needs. */
-async function prepared(params: Params, { body }: Attempt, model: LanguageModel): Promise<Params> {
+async function prepared(params: Params, { body }: Outgoing, model: LanguageModel): Promise<Params> {
   const json = new TextDecoder().decode(body);
   const { messages, providerOptions } = JSON.parse(json);
   const prompt = withFiles<Message[]>(messages, json, params.prompt).map(inParts);
@@ -86,10 +87,10 @@ export function place<T>(
   invoke: Invoke<T>,
   modelAt: (destination: Destination) => LanguageModel,
 ): Promise<T> {
-  return call.place(async (attempt, abortSignal) => {
-    const model = modelAt(attempt.destination);
-    call.adapter.tell(attempt.report);
-    return invoke(model, await prepared({ ...params, abortSignal }, attempt, model)).catch(failed);
+  return call.place(async (outgoing, abortSignal) => {
+    const model = modelAt(outgoing.destination);
+    call.adapter.tell(outgoing.report);
+    return invoke(model, await prepared({ ...params, abortSignal }, outgoing, model)).catch(failed);
   });
 }
 

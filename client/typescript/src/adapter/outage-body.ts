@@ -5,7 +5,7 @@ import { RULES } from "../gen/rules.js";
 import { type Container, isRecord, parse, stringify } from "../json.js";
 import { keysOf, patched } from "../patch.js";
 import { gist } from "../pins.js";
-import type { Conversation } from "./memory.js";
+import type { Prepared } from "./memory.js";
 
 export type Api = keyof typeof RULES.apis;
 
@@ -27,11 +27,7 @@ function messagesOf(fields: Container | undefined, api?: Api): unknown[] {
 }
 
 /** What the first `messages` became in the earlier call, and how many they are. */
-function lastChange(
-  messages: unknown[],
-  api: Api,
-  { given, sent }: Conversation,
-): [unknown[], number] {
+function lastChange(messages: unknown[], api: Api, { given, sent }: Prepared): [unknown[], number] {
   const [before, after] = [given, sent].map((body) => messagesOf(parsed(body), api));
   while (before.length && after.length && stringify(before.at(-1)) === stringify(after.at(-1))) {
     before.pop();
@@ -44,7 +40,7 @@ function lastChange(
 export function repeatChanges(
   fields: Container,
   api: Api,
-  earlier?: Conversation,
+  earlier?: Prepared,
   recallTool?: string,
 ): void {
   const messages = messagesOf(fields, api);
@@ -96,7 +92,7 @@ function holds(
   return ![pointer, ...unless].some(isSet) && isSet(onlyWith) && !isTight;
 }
 
-/** The value at a pointer, or what stands in its way, unless that is `null`. */
+/** The value at a pointer. If a step is no object, that step's value, with `null` as absent. */
 const valueAt = (root: unknown, pointer: string) =>
   keysOf(pointer).reduce(
     (value, key) => (isRecord(value) ? value[key] : (value ?? undefined)),
