@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -125,6 +126,20 @@ func (a *Adapter) RoundTrip(request *http.Request) (*http.Response, error) {
 			_ = response.Body.Close()
 		}
 	}
+}
+
+// routeOf gives nil for a request to leave alone.
+func routeOf(request *http.Request) *route {
+	isForm := strings.HasPrefix(request.Header.Get("Content-Type"), "multipart/")
+	if request.Method != http.MethodPost || request.Body == nil || isForm || request.Header.Get("Content-Encoding") != "" {
+		return nil
+	}
+	for place, route := range rules.Routes {
+		if route.Path.MatchString(request.URL.EscapedPath()) {
+			return &rules.Routes[place]
+		}
+	}
+	return nil
 }
 
 // refusal gives an error in the providers' shape, since an SDK takes any other for a lost connection

@@ -66,9 +66,9 @@ func (a *Adapter) newCall(request *http.Request, route *route, body []byte) *cal
 func (c *call) next() (*outgoing, error) {
 	var found *prepared
 	ctx, log := c.request.Context(), c.options.Logger
-	err := c.transport.hurrying(ctx, c.options.Patience, c.latest.replica, func(ctx context.Context, replica *grpc.ClientConn) (err error) {
-		if found, err = c.ask(ctx, replica, c.latest); err == nil && found.answer.Verdict == pb.Verdict_VERDICT_ASK_WHOLE {
-			found, err = c.ask(ctx, replica, &prepared{})
+	err := c.transport.hurrying(ctx, c.options.Patience, c.latest.channel, func(ctx context.Context, channel *grpc.ClientConn) (err error) {
+		if found, err = c.ask(ctx, channel, c.latest); err == nil && found.answer.Verdict == pb.Verdict_VERDICT_ASK_WHOLE {
+			found, err = c.ask(ctx, channel, &prepared{})
 		}
 		return err
 	})
@@ -106,8 +106,8 @@ func (c *call) next() (*outgoing, error) {
 	return request, err
 }
 
-// ask sends a replica only how the body differs from base's.
-func (c *call) ask(ctx context.Context, replica *grpc.ClientConn, base *prepared) (*prepared, error) {
+// ask sends only how the body differs from base's.
+func (c *call) ask(ctx context.Context, channel *grpc.ClientConn, base *prepared) (*prepared, error) {
 	if len(base.answer.GetBase()) == 0 {
 		base = &prepared{}
 	}
@@ -115,7 +115,7 @@ func (c *call) ask(ctx context.Context, replica *grpc.ClientConn, base *prepared
 	answer := &pb.AdaptCallResponse{}
 	payload, err := serialize(c.question)
 	if err == nil {
-		err = replica.Invoke(ctx, pb.CallprepService_AdaptCall_FullMethodName, payload, answer, sendSerialized)
+		err = channel.Invoke(ctx, pb.CallprepService_AdaptCall_FullMethodName, payload, answer, sendSerialized)
 	}
 	if err != nil {
 		return nil, err
@@ -123,7 +123,7 @@ func (c *call) ask(ctx context.Context, replica *grpc.ClientConn, base *prepared
 	old, splice := base.sent, answer.Body
 	sent := slices.Concat(old[:splice.GetHead()], splice.GetMiddle(), old[len(old)-int(splice.GetTail()):])
 	answer.Body = nil
-	return &prepared{c.door, c.question.Options.RoutingKey, c.history[:answer.Stem], c.body, sent, answer, replica}, nil
+	return &prepared{c.door, c.question.Options.RoutingKey, c.history[:answer.Stem], c.body, sent, answer, channel}, nil
 }
 
 // again gives the request to send after a failure, or nil. With no response, the provider gave no answer.

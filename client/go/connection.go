@@ -46,8 +46,8 @@ func WithTimeout(timeout time.Duration) ClientOption {
 
 // WithRetryFor says how long to keep trying when every address is down or overloaded. With 0,
 // each is tried once. Default: 10 s.
-func WithRetryFor(patience time.Duration) ClientOption {
-	return func(s *settings) { s.retryFor = patience }
+func WithRetryFor(limit time.Duration) ClientOption {
+	return func(s *settings) { s.retryFor = limit }
 }
 
 // WithToken sends a bearer token. Beyond this host it needs [WithTLS] or [WithInsecure].

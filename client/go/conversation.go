@@ -70,12 +70,12 @@ func (c *Conversation[M]) dropStream() {
 func (c *Conversation[M]) Prune(ctx context.Context, messages []M) (*Pruned[M], error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	texts, err := encodeAll(c.codec, messages, c.last.sent)
+	texts, err := encodeAll(c.codec, messages, c.last.texts)
 	if err != nil {
 		return nil, err
 	}
-	err = c.transport.retrying(ctx, func(ctx context.Context, replica *grpc.ClientConn) error {
-		next, err := c.attempt(ctx, replica, texts)
+	err = c.transport.retrying(ctx, func(ctx context.Context, channel *grpc.ClientConn) error {
+		next, err := c.attempt(ctx, channel, texts)
 		if err == nil {
 			c.last = next
 		}
@@ -87,7 +87,7 @@ func (c *Conversation[M]) Prune(ctx context.Context, messages []M) (*Pruned[M], 
 
 	pruned := make([]M, 0, len(messages))
 	for index, message := range messages {
-		forms, edited := c.last.changed[index]
+		forms, edited := c.last.changes[index]
 		if !edited {
 			pruned = append(pruned, message)
 		}
@@ -99,9 +99,9 @@ func (c *Conversation[M]) Prune(ctx context.Context, messages []M) (*Pruned[M], 
 }
 
 // attempt brings the open stream to texts, or else a new one.
-func (c *Conversation[M]) attempt(ctx context.Context, replica *grpc.ClientConn, texts []string) (history, error) {
+func (c *Conversation[M]) attempt(ctx context.Context, channel *grpc.ClientConn, texts []string) (history, error) {
 	if c.stream != nil {
-		next, err := c.exchange(ctx, replica, c.last, texts)
+		next, err := c.exchange(ctx, channel, c.last, texts)
 		if err == nil {
 			return next, nil
 		}
@@ -110,39 +110,39 @@ func (c *Conversation[M]) attempt(ctx context.Context, replica *grpc.ClientConn,
 			return next, err
 		}
 	}
-	held, err := c.resume(ctx, replica, texts)
+	held, err := c.resume(ctx, channel, texts)
 	if err != nil {
 		return held, err
 	}
-	return c.exchange(ctx, replica, held, texts)
+	return c.exchange(ctx, channel, held, texts)
 }
 
-// resume gives what a new stream holds ahead of texts. To move pins, it needs the last history.
-func (c *Conversation[M]) resume(ctx context.Context, replica *grpc.ClientConn, texts []string) (history, error) {
+// resume starts anew. A run with pins replays its last history, so the server can move them.
+func (c *Conversation[M]) resume(ctx context.Context, channel *grpc.ClientConn, texts []string) (history, error) {
 	if c.last.pins == nil {
 		return history{}, nil
 	}
-	held, err := c.exchange(ctx, replica, history{}, c.last.sent)
+	held, err := c.exchange(ctx, channel, history{}, c.last.texts)
 	// After a reload the last history may no longer fit, though the new one does.
 	if err != nil && errors.Is(asError(err), ErrBudgetTooSmall) {
-		return history{pins: c.last.pinsIn(texts)}, nil
+		return history{pins: c.last.pinsFor(texts)}, nil
 	}
 	return held, err
 }
 
 // exchange takes the stream from held to texts. It opens one if there is none, and drops one that fails.
 func (c *Conversation[M]) exchange(
-	ctx context.Context, replica *grpc.ClientConn, held history, texts []string,
+	ctx context.Context, channel *grpc.ClientConn, held history, texts []string,
 ) (next history, err error) {
 	keep := held.shared(texts)
 	request := c.codec.request(texts[keep:])
-	if keep < len(held.sent) {
+	if keep < len(held.texts) {
 		request.KeepMessages = new(uint32(keep))
 	}
 	if c.stream == nil {
 		request.Start = proto.CloneOf(c.start)
 		request.Start.Pins = cmp.Or(held.pins, c.last.pins)
-		c.stream = newStream(ctx, replica)
+		c.stream = newStream(ctx, channel)
 	}
 	answer := &pb.PruneStreamResponse{}
 	err = c.stream.exchange(ctx, request, answer)

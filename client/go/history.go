@@ -12,9 +12,9 @@ import (
 // A history is the encoded messages that a stream holds, and what the server has made of them. It
 // never changes.
 type history struct {
-	sent []string
+	texts []string
 	// By index: what stands in the place of a message that is gone or rewritten.
-	changed map[int][]string
+	changes map[int][]string
 	edits   map[int][]*pb.Edit
 	// The last answer's report, without its edits.
 	totals *pb.Report
@@ -23,7 +23,7 @@ type history struct {
 
 // shared counts the messages at the start of texts that are those held.
 func (h history) shared(texts []string) (count int) {
-	for count < min(len(h.sent), len(texts)) && h.sent[count] == texts[count] {
+	for count < min(len(h.texts), len(texts)) && h.texts[count] == texts[count] {
 		count++
 	}
 	return count
@@ -34,15 +34,15 @@ func (h history) after(
 	keep int, texts []string, answer *pb.PruneStreamResponse, apply func(string, *pb.Rewrite) ([]string, error),
 ) (next history, err error) {
 	report := answer.GetReport()
-	next = history{texts, below(h.changed, keep), below(h.edits, keep), report, answer.GetPins()}
+	next = history{texts, below(h.changes, keep), below(h.edits, keep), report, answer.GetPins()}
 	for _, index := range answer.GetChanges().GetRestored() {
-		delete(next.changed, int(index))
+		delete(next.changes, int(index))
 		delete(next.edits, int(index))
 	}
 	for index, rewrite := range rewrites(answer.GetChanges()) {
-		next.changed[index], next.edits[index] = nil, nil
+		next.changes[index], next.edits[index] = nil, nil
 		if rewrite != nil {
-			if next.changed[index], err = apply(texts[index], rewrite); err != nil {
+			if next.changes[index], err = apply(texts[index], rewrite); err != nil {
 				return next, err
 			}
 		}
@@ -76,30 +76,31 @@ func (h history) report() *pb.Report {
 	return report
 }
 
-// pinsIn gives the pins for a new stream of texts, if this history can no longer be replayed. They
-// move if texts has more of the untouched messages at their pruned places than at their own.
-func (h history) pinsIn(texts []string) *pb.Pins {
-	places, lead := make([]int, len(h.sent)+1), 0
-	for index, text := range h.sent {
-		forms, changed := h.changed[index]
+// pinsFor gives the pins for a new stream of texts, where this history no longer fits to be replayed.
+// They move with their messages if the caller has gone on from the pruned list: that is, if more of
+// the untouched messages stand at their pruned places than at their old ones.
+func (h history) pinsFor(texts []string) *pb.Pins {
+	places, votesForPruned := make([]int, len(h.texts)+1), 0
+	for index, text := range h.texts {
+		forms, changed := h.changes[index]
 		if !changed {
 			forms = []string{text}
 			if place := places[index]; place < len(texts) && texts[place] == text {
-				lead++
+				votesForPruned++
 			}
 			if index < len(texts) && texts[index] == text {
-				lead--
+				votesForPruned--
 			}
 		}
 		places[index+1] = places[index] + len(forms)
 	}
-	if lead <= 0 {
+	if votesForPruned <= 0 {
 		return h.pins
 	}
 	moved := &pb.Pins{Moved: true}
 	for _, pin := range h.pins.GetMessages() {
-		if forms, changed := h.changed[int(pin)]; !changed || len(forms) > 0 {
-			known := min(int(pin), len(h.sent))
+		if forms, changed := h.changes[int(pin)]; !changed || len(forms) > 0 {
+			known := min(int(pin), len(h.texts))
 			moved.Messages = append(moved.Messages, uint32(places[known]+int(pin)-known))
 		}
 	}

@@ -32,7 +32,7 @@ type prepared struct {
 	routingKey        string
 	stem, given, sent []byte
 	answer            *pb.AdaptCallResponse // Without its body.
-	replica           *grpc.ClientConn
+	channel           *grpc.ClientConn
 }
 
 func (p *prepared) destination() *pb.Destination {
@@ -106,8 +106,8 @@ func (m *memory) forget(old *prepared) {
 	}
 }
 
-// name gives where a name leads from this door, or nil, and what is known of it from any door.
-func (m *memory) name(door door, name string) (routing *pb.Routing, isAlias, isKnown bool) {
+// findName gives where a name leads from this door, or nil, and what is known of it from any door.
+func (m *memory) findName(door door, name string) (routing *pb.Routing, isAlias, isKnown bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	known, isKnown := m.names[name]

@@ -37,7 +37,7 @@ func TestPlainNamesAreForgottenBeforeAliases(t *testing.T) {
 		m.noteName(door{}, &pb.Routing{Name: fmt.Sprint(number)})
 	}
 	for name, wanted := range map[string]bool{"alias": true, "0": false, "9000": true} {
-		if _, _, isKnown := m.name(door{}, name); isKnown != wanted {
+		if _, _, isKnown := m.findName(door{}, name); isKnown != wanted {
 			t.Errorf("%s: known is %t", name, isKnown)
 		}
 	}

@@ -53,7 +53,8 @@ func (c *call) remembered(root *node, outage error) (*pb.Routing, error) {
 	if c.route.Kind == "" || c.route.Kind == "language" { // The option names a language model.
 		name = cmp.Or(c.options.Model, own)
 	}
-	routing, isAlias, isKnown := c.memory.name(c.door, name)
+	routing, isAlias, isKnown := c.memory.findName(c.door, name)
+	// A conversation stays on its side of a split, unless the config has changed.
 	if c.goesOnWith(name) && (routing == nil || routing.ConfigRevision == c.earlier.answer.Routing.ConfigRevision) {
 		return c.earlier.answer.Routing, nil
 	}
@@ -87,11 +88,11 @@ func (c *call) goesOnWith(name string) bool {
 func (c *call) untried(attempts []*pb.FailedAttempt) *pb.Destination {
 	first := c.routing.Destinations[0]
 	if !c.allows(first) {
-		return first // Addressing it says what to do.
+		return first // Addressing it fails, with advice on allowing its provider.
 	}
 	left := slices.DeleteFunc(slices.Clone(c.routing.Destinations), func(each *pb.Destination) bool { return !c.allows(each) })
 	if len(left) > 1 && (rules.HostState.Match(c.body) || rules.HostReasoning.Match(c.body)) {
-		holder := first
+		holder := first // Only the provider that answered last can read this body.
 		if c.earlier != nil {
 			holder = c.earlier.destination()
 		}

@@ -9,13 +9,11 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
-	"strings"
 
 	pb "callprep/v1"
 )
 
-// Cache markers and tool calls lie within a few levels of a message, and each level reads the text again.
+// searchDepth bounds a walk, since each level parses its text anew. Cache markers and tool calls lie no deeper.
 const searchDepth = 10
 
 // edited repeats the conversation's last changes, and then applies the destination's model and defaults.
@@ -53,7 +51,7 @@ func repeatChange(root, messages *node, given, sent []*node) {
 	}
 }
 
-// content gives what stays the same of a message as it came, while cache markers move.
+// content gives a message as it came, without cache markers, for comparing it with another.
 func content(message *node) (value any) {
 	bare := &node{text: message.text}
 	bare.walk(searchDepth, unmark)
@@ -118,77 +116,4 @@ func parsed(body []byte) *node {
 		return root
 	}
 	return &node{bracket: '{'}
-}
-
-func (n *node) isObject() bool { return n.open() && n.bracket == '{' }
-
-func (n *node) is(literal string) bool { return n != nil && string(n.text) == literal }
-
-func (n *node) isAtMost(limit uint32) bool {
-	if n == nil || n.bracket != 0 {
-		return false
-	}
-	number, err := strconv.Atoi(string(n.text))
-	return err == nil && number <= int(limit)
-}
-
-// string gives "" for a node that is missing or of another type.
-func (n *node) string() (value string) {
-	if n != nil && n.bracket == 0 {
-		_ = json.Unmarshal(n.text, &value)
-	}
-	return value
-}
-
-func (n *node) member(name string) *node {
-	if place := n.find(name); place < len(n.children) {
-		return n.children[place]
-	}
-	return nil
-}
-
-// list gives the member that is a list, or else an empty one that is no part of n.
-func (n *node) list(name string) *node {
-	if list := n.member(name); list != nil && list.open() && list.bracket == '[' {
-		return list
-	}
-	return &node{bracket: '['}
-}
-
-// at gives the value at a pointer, or what stands in its way unless that is null, or else nil.
-func (n *node) at(pointer string) *node {
-	for _, token := range strings.Split(pointer, "/")[1:] {
-		if n == nil || n.is("null") {
-			return nil
-		}
-		if n.isObject() {
-			n = n.member(unescape.Replace(token))
-		}
-	}
-	return n
-}
-
-// walk visits n and the containers in it, each before its children.
-func (n *node) walk(depth int, visit func(*node)) {
-	if depth > 0 && n.open() {
-		visit(n)
-		for _, child := range n.children {
-			child.walk(depth-1, visit)
-		}
-	}
-}
-
-// putThrough sets a value that the node does not have, and makes the objects on the way to it.
-func (n *node) putThrough(pointer string, value *node) {
-	first, rest, deeper := strings.Cut(pointer[1:], "/")
-	if !deeper {
-		n.put(pointer, value, false)
-		return
-	}
-	inner := n.member(unescape.Replace(first))
-	if inner == nil || inner.is("null") {
-		inner = &node{bracket: '{'}
-		n.put("/"+first, inner, true)
-	}
-	inner.putThrough("/"+rest, value)
 }

@@ -1,4 +1,4 @@
-// Tell a request that names a model, and address it. A key goes only to its own provider.
+// Address a request to a destination. A key goes only to its own provider.
 
 package callprep
 
@@ -16,20 +16,6 @@ import (
 
 	pb "callprep/v1"
 )
-
-// routeOf gives nil for a request to leave alone.
-func routeOf(request *http.Request) *route {
-	isForm := strings.HasPrefix(request.Header.Get("Content-Type"), "multipart/")
-	if request.Method != http.MethodPost || request.Body == nil || isForm || request.Header.Get("Content-Encoding") != "" {
-		return nil
-	}
-	for place, route := range rules.Routes {
-		if route.Path.MatchString(request.URL.EscapedPath()) {
-			return &rules.Routes[place]
-		}
-	}
-	return nil
-}
 
 func (a *Adapter) allows(destination *pb.Destination) bool {
 	_, listed := a.options.Providers[destination.Provider]

@@ -14,15 +14,15 @@ import (
 // A stream is one PruneStream. It outlives the context of an exchange that succeeds,
 // and ends with any that fails, so a late answer never reaches the next one.
 type stream struct {
-	replica *grpc.ClientConn
+	channel *grpc.ClientConn
 	life    context.Context
 	close   context.CancelFunc
 	call    grpc.ClientStream
 }
 
-func newStream(ctx context.Context, replica *grpc.ClientConn) *stream {
+func newStream(ctx context.Context, channel *grpc.ClientConn) *stream {
 	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	return &stream{replica: replica, life: life, close: cancel}
+	return &stream{channel: channel, life: life, close: cancel}
 }
 
 func (s *stream) exchange(ctx context.Context, request, response proto.Message) error {
@@ -45,7 +45,7 @@ func (s *stream) send(request proto.Message) error {
 	payload, err := serialize(request)
 	if err == nil && s.call == nil {
 		both := &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}
-		s.call, err = s.replica.NewStream(s.life, both, pb.CallprepService_PruneStream_FullMethodName, sendSerialized)
+		s.call, err = s.channel.NewStream(s.life, both, pb.CallprepService_PruneStream_FullMethodName, sendSerialized)
 	}
 	if err != nil {
 		return err

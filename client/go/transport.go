@@ -52,8 +52,8 @@ func (t *transport) Invoke(ctx context.Context, method string, request, reply an
 		return err
 	}
 	options = append([]grpc.CallOption{sendSerialized}, options...)
-	return t.retrying(ctx, func(ctx context.Context, replica *grpc.ClientConn) error {
-		return replica.Invoke(ctx, method, payload, reply, options...)
+	return t.retrying(ctx, func(ctx context.Context, channel *grpc.ClientConn) error {
+		return channel.Invoke(ctx, method, payload, reply, options...)
 	})
 }
 
@@ -131,8 +131,8 @@ func (t *transport) rounds(ctx context.Context, replicas []*replica, timeout, re
 		if !failure.mayPass() || ctx.Err() != nil {
 			return failure
 		}
-		if patience := time.Now().Add(retryFor); patience.Before(giveUp) {
-			giveUp = patience
+		if limit := time.Now().Add(retryFor); limit.Before(giveUp) {
+			giveUp = limit
 		}
 		if (tries+1)%len(replicas) != 0 {
 			continue
