@@ -45,7 +45,7 @@ final class Adapter {
 
   /** Sends one attempt, within the application's timeouts. */
   interface Sender {
-    Response send(Attempt attempt) throws IOException;
+    Response send(Outgoing outgoing) throws IOException;
   }
 
   final Transport transport;
@@ -58,35 +58,35 @@ final class Adapter {
     this.settings = settings;
   }
 
-  Response send(Route route, Buffer body, BooleanSupplier cancelled, Sender sender)
+  Response send(Incoming incoming, Buffer body, BooleanSupplier cancelled, Sender sender)
       throws IOException {
-    var call = new ModelCall(this, route, body);
-    Attempt attempt;
+    var call = new Call(this, incoming, body);
+    Outgoing outgoing;
     try {
-      attempt = call.next();
+      outgoing = call.next();
     } catch (CallprepException error) {
-      return refusal(route, error);
+      return refusal(incoming, error);
     }
     BooleanSupplier isOver =
         () -> cancelled.getAsBoolean() || Thread.currentThread().isInterrupted();
     while (true) {
       Response response = null;
       try {
-        response = sender.send(attempt);
+        response = sender.send(outgoing);
         String error = errorIn(response);
         if (error == null) {
           call.accepted();
         }
-        attempt =
+        outgoing =
             error == null || isOver.getAsBoolean() ? null : call.again(response.code(), error);
-        if (attempt == null) {
+        if (outgoing == null) {
           Response last = response;
           response = null; // It is the application's to close.
           return last;
         }
       } catch (IOException lost) {
-        attempt = isOver.getAsBoolean() ? null : call.again(0, "");
-        if (attempt == null) {
+        outgoing = isOver.getAsBoolean() ? null : call.again(0, "");
+        if (outgoing == null) {
           throw lost;
         }
       } finally {
@@ -147,12 +147,12 @@ final class Adapter {
   }
 
   /** Starts an answer that OkHttp has not made. */
-  static Response.Builder response(Route route, int status) {
-    var response = new Response.Builder().request(route.request()).protocol(Protocol.HTTP_1_1);
+  static Response.Builder response(Incoming incoming, int status) {
+    var response = new Response.Builder().request(incoming.request()).protocol(Protocol.HTTP_1_1);
     return response.code(status).message("");
   }
 
-  private static Response refusal(Route route, CallprepException error) throws IOException {
+  private static Response refusal(Incoming incoming, CallprepException error) throws IOException {
     if (Thread.currentThread().isInterrupted()) {
       throw new InterruptedIOException("the thread was interrupted");
     }
@@ -164,7 +164,7 @@ final class Adapter {
                 Json.quote(error.reason()),
                 error.code(),
                 Json.quote("callprep: " + error.getMessage()));
-    return response(route, error.code() == Status.Code.UNAVAILABLE ? 503 : 400)
+    return response(incoming, error.code() == Status.Code.UNAVAILABLE ? 503 : 400)
         .header("content-type", "application/json")
         .header("callprep-error", error.reason())
         .body(ResponseBody.create(json, MediaType.get("application/json")))

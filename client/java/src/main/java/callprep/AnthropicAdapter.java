@@ -50,23 +50,23 @@ public final class AnthropicAdapter implements Interceptor {
     return new HttpClient() {
       @Override
       public HttpResponse execute(HttpRequest request, RequestOptions options) {
-        Route route = routeOf(request);
-        return route == null
+        Incoming incoming = incomingOf(request);
+        return incoming == null
             ? next.execute(request, options)
-            : send(route, request, options, next, () -> false);
+            : send(incoming, request, options, next, () -> false);
       }
 
       @Override
       public CompletableFuture<HttpResponse> executeAsync(
           HttpRequest request, RequestOptions options) {
-        Route route = routeOf(request);
-        if (route == null) {
+        Incoming incoming = incomingOf(request);
+        if (incoming == null) {
           return next.executeAsync(request, options);
         }
         var result = new CompletableFuture<HttpResponse>();
         return result.completeAsync(
             () -> {
-              HttpResponse response = send(route, request, options, next, result::isCancelled);
+              HttpResponse response = send(incoming, request, options, next, result::isCancelled);
               if (!result.complete(response)) {
                 response.close();
               }
@@ -82,16 +82,16 @@ public final class AnthropicAdapter implements Interceptor {
     };
   }
 
-  private static Route routeOf(HttpRequest request) {
+  private static Incoming incomingOf(HttpRequest request) {
     if (request.method() != HttpMethod.POST || request.body().isEmpty()) {
       return null;
     }
     var given = new Request.Builder().url(request.url()).headers(convert(request.headers()));
-    return Route.of(given.post(RequestBody.create(new byte[0])).build());
+    return Incoming.of(given.post(RequestBody.create(new byte[0])).build());
   }
 
   private HttpResponse send(
-      Route route,
+      Incoming incoming,
       HttpRequest given,
       RequestOptions options,
       HttpClient next,
@@ -109,13 +109,13 @@ public final class AnthropicAdapter implements Interceptor {
       written.writeTo(body.outputStream());
       Response response =
           adapter.send(
-              route,
+              incoming,
               body,
               cancelled,
-              attempt ->
-                  attempt.foreign()
-                      ? attempt.sendElsewhere(silence, timeout.request())
-                      : sendHome(route, convert(attempt, route, given), each, next));
+              outgoing ->
+                  outgoing.foreign()
+                      ? outgoing.sendElsewhere(silence, timeout.request())
+                      : sendHome(incoming, convert(outgoing, incoming, given), each, next));
       var headers = Headers.builder().putAll(response.headers().toMultimap()).build();
       return new Answer(response.code(), headers, response.body().byteStream());
     } catch (IOException error) {
@@ -124,11 +124,11 @@ public final class AnthropicAdapter implements Interceptor {
   }
 
   private static Response sendHome(
-      Route route, HttpRequest request, RequestOptions options, HttpClient next)
+      Incoming incoming, HttpRequest request, RequestOptions options, HttpClient next)
       throws IOException {
     try {
       HttpResponse response = next.execute(request, options);
-      return Adapter.response(route, response.statusCode())
+      return Adapter.response(incoming, response.statusCode())
           .headers(convert(response.headers()))
           .body(ResponseBody.create(Okio.buffer(Okio.source(response.body())), null, -1))
           .build();
@@ -140,12 +140,12 @@ public final class AnthropicAdapter implements Interceptor {
     }
   }
 
-  private static HttpRequest convert(Attempt attempt, Route route, HttpRequest given) {
-    var request = given.toBuilder().headers(attempt.headers().toMultimap());
-    if (!attempt.url().encodedPath().equals(route.path())) {
-      request.baseUrl(attempt.url().newBuilder().query(null).toString()).replaceAllPathSegments();
+  private static HttpRequest convert(Outgoing outgoing, Incoming incoming, HttpRequest given) {
+    var request = given.toBuilder().headers(outgoing.headers().toMultimap());
+    if (!outgoing.url().encodedPath().equals(incoming.path())) {
+      request.baseUrl(outgoing.url().newBuilder().query(null).toString()).replaceAllPathSegments();
     }
-    return request.body(new Body(attempt.body())).build();
+    return request.body(new Body(outgoing.body())).build();
   }
 
   private static okhttp3.Headers convert(Headers given) {

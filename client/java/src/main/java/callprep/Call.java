@@ -2,8 +2,8 @@ package callprep;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
+import callprep.Memory.Prepared;
 import callprep.Memory.Slice;
-import callprep.Memory.Step;
 import callprep.v1.AdaptCallRequest;
 import callprep.v1.AdaptCallResponse;
 import callprep.v1.CallprepServiceGrpc;
@@ -27,50 +27,52 @@ import okio.Buffer;
  * One request of the application's, through all its attempts. The service decides and this obeys,
  * unless the service is down.
  */
-final class ModelCall {
+final class Call {
   private static final byte[] NOTHING = {};
 
   private final Adapter adapter;
-  private final Route route;
-  private final Route.Door door;
+  private final Incoming incoming;
+  private final Incoming.Door door;
   private final byte[] body;
   private final Slice history;
   private final AdaptCallRequest.Builder question;
   // The conversation's last call that a provider accepted, and callprep's latest answer for it.
-  private final Step earlier;
-  private Step latest;
+  private final Prepared earlier;
+  private Prepared latest;
   private Routing routing;
   private FailedAttempt.Builder underWay;
 
-  ModelCall(Adapter adapter, Route route, Buffer given) throws IOException {
+  Call(Adapter adapter, Incoming incoming, Buffer given) throws IOException {
     this.adapter = adapter;
-    this.route = route;
-    door = route.door();
+    this.incoming = incoming;
+    door = incoming.door();
     int start =
         Math.max(
-            0, (int) given.indexOf(okio.ByteString.encodeUtf8('"' + route.row().history() + '"')));
+            0,
+            (int)
+                given.indexOf(okio.ByteString.encodeUtf8('"' + incoming.route().history() + '"')));
     body = given.readByteArray();
     history = new Slice(body, start, body.length);
-    latest = earlier = route.row().isModelCall() ? adapter.memory.find(history) : null;
+    latest = earlier = incoming.route().isModelCall() ? adapter.memory.find(history) : null;
     question =
         adapter.settings.question().toBuilder()
-            .setUrl(route.url(route.path()))
-            .setPresigned(route.isPresigned())
+            .setUrl(incoming.url(incoming.path()))
+            .setPresigned(incoming.isPresigned())
             .setMemo(earlier == null ? ByteString.EMPTY : earlier.answer().getMemo())
-            .addAllFailing(adapter.memory.failing(route.caller()));
+            .addAllFailing(adapter.memory.failing(incoming.caller()));
     for (String name : List.of(Rules.VERSION_HEADER, Rules.BETA_HEADER)) {
-      if (!route.header(name).isEmpty()) {
-        question.putHeaders(name, route.header(name));
+      if (!incoming.header(name).isEmpty()) {
+        question.putHeaders(name, incoming.header(name));
       }
     }
   }
 
   /** What to send now, or null to give up. It throws if the call is refused. */
-  Attempt next() {
-    Step step;
+  Outgoing next() {
+    Prepared prepared;
     try {
-      Channel first = latest == null ? null : latest.replica();
-      step = adapter.transport.hurrying(adapter.settings.patience(), first, this::ask);
+      Channel first = latest == null ? null : latest.channel();
+      prepared = adapter.transport.hurrying(adapter.settings.patience(), first, this::ask);
     } catch (CallprepException error) {
       if (error.isRefusal() || Thread.currentThread().isInterrupted()) {
         throw error;
@@ -78,14 +80,14 @@ final class ModelCall {
       adapter.noteOutage(error);
       return unprepared(error);
     }
-    AdaptCallResponse answer = step.answer();
+    AdaptCallResponse answer = prepared.answer();
     answer.getWarningsList().forEach(warning -> Adapter.LOG.log(Level.WARNING, warning));
     if (answer.getVerdict() == Verdict.VERDICT_GIVE_UP) {
       return null;
     }
     routing = answer.getRouting();
     if (!routing.getName().isEmpty()) {
-      adapter.memory.noteRouting(door, answer.getNewRouting());
+      adapter.memory.noteName(door, answer.getNewRouting());
     }
     if (answer.getVerdict() == Verdict.VERDICT_NOT_READY) {
       CallprepException late = CallprepException.tooLate();
@@ -93,16 +95,16 @@ final class ModelCall {
       return unprepared(late);
     }
     adapter.noteAnswer();
-    latest = step;
-    Attempt attempt = addressed(destinationOf(step), answer.getUrl(), step.sent());
+    latest = prepared;
+    Outgoing outgoing = addressed(prepared.destination(), answer.getUrl(), prepared.sent());
     if (answer.hasReport()) {
       Adapter.tell(adapter.settings.onReport(), answer.getReport());
     }
-    return attempt;
+    return outgoing;
   }
 
   /** What to send after a failure, or null. The arguments are as in {@link FailedAttempt}. */
-  Attempt again(int status, String error) {
+  Outgoing again(int status, String error) {
     noteHealth(Rules.failsOver(status));
     question.getAttemptsBuilderList().forEach(FailedAttempt.Builder::clearError);
     question.addAttempts(underWay.setStatus(status).setError(error));
@@ -120,35 +122,35 @@ final class ModelCall {
   void accepted() {
     noteHealth(false);
     if (!underWay.getUnprepared() && latest.stem().length() > 0) {
-      adapter.memory.replace(earlier, latest);
+      adapter.memory.noteConversation(earlier, latest);
     }
   }
 
   private void noteHealth(boolean failed) {
     if (routing.getDestinationsCount() > 1) {
-      adapter.memory.noteHealth(route.caller(), underWay.getDestination(), failed);
+      adapter.memory.noteHealth(incoming.caller(), underWay.getDestination(), failed);
     }
   }
 
-  private Step ask(Channel replica, Deadline deadline) {
+  private Prepared ask(Channel channel, Deadline deadline) {
     boolean hasBase = latest != null && !latest.answer().getBase().isEmpty();
-    Step step = ask(replica, deadline, hasBase ? latest : null);
-    return step.answer().getVerdict() == Verdict.VERDICT_ASK_WHOLE
-        ? ask(replica, deadline, null)
-        : step;
+    Prepared prepared = ask(channel, deadline, hasBase ? latest : null);
+    return prepared.answer().getVerdict() == Verdict.VERDICT_ASK_WHOLE
+        ? ask(channel, deadline, null)
+        : prepared;
   }
 
-  private Step ask(Channel replica, Deadline deadline, Step base) {
+  private Prepared ask(Channel channel, Deadline deadline, Prepared base) {
     question.setBase(base == null ? ByteString.EMPTY : base.answer().getBase());
     question.setBody(Splices.difference(base == null ? NOTHING : base.given(), body));
     var method = CallprepServiceGrpc.getAdaptCallMethod();
-    AdaptCallResponse answer = Transport.callOn(replica, method, question.build(), deadline);
+    AdaptCallResponse answer = Transport.callOn(channel, method, question.build(), deadline);
     byte[] sent = Splices.apply(base == null ? NOTHING : base.sent(), answer.getBody());
     Slice stem = history.first(answer.getStem());
-    return new Step(door, stem, body, sent, answer.toBuilder().clearBody().build(), replica);
+    return new Prepared(door, stem, body, sent, answer.toBuilder().clearBody().build(), channel);
   }
 
-  private Attempt addressed(Destination destination, String url, byte[] sent) {
+  private Outgoing addressed(Destination destination, String url, byte[] sent) {
     String provider = destination.getProvider();
     if (!isAllowed(destination)) {
       String variable = destination.getApiKeyEnv();
@@ -165,7 +167,7 @@ final class ModelCall {
     String key = destination.getForeign() ? adapter.settings.keys().get(provider).get() : "";
     underWay = FailedAttempt.newBuilder().setDestination(destination.getId());
     boolean last = untried(routing.getDestinationsList()).stream().allMatch(destination::equals);
-    return Attempt.of(route, destination, key, url, sent, last);
+    return Outgoing.of(incoming, destination, key, url, sent, last);
   }
 
   private boolean isAllowed(Destination each) {
@@ -177,17 +179,14 @@ final class ModelCall {
     return all.stream().filter(each -> isAllowed(each) && !tried.contains(each.getId())).toList();
   }
 
-  private static Destination destinationOf(Step step) {
-    return step.answer().getRouting().getDestinations(step.answer().getDestination());
-  }
-
   /** What to send while callprep cannot say, or null to give up. */
-  private Attempt unprepared(CallprepException cause) {
-    var edited = new OutageBody(route, body);
+  private Outgoing unprepared(CallprepException cause) {
+    var edited = new OutageBody(incoming, body);
     boolean sameDoor = earlier != null && earlier.door().equals(door);
     Routing its = sameDoor ? earlier.answer().getRouting() : null;
     if (routing == null) {
-      routing = remembered(Objects.requireNonNullElse(route.model(), edited.model()), its, cause);
+      routing =
+          remembered(Objects.requireNonNullElse(incoming.model(), edited.model()), its, cause);
     }
     Destination destination = nextDestination();
     if (destination == null) {
@@ -200,16 +199,16 @@ final class ModelCall {
     }
     edited.apply(destination);
     String url = edited.isStreamed() ? destination.getStreamUrl() : destination.getUrl();
-    Attempt attempt = addressed(destination, url, route.isPresigned() ? body : edited.bytes());
+    Outgoing outgoing = addressed(destination, url, incoming.isPresigned() ? body : edited.bytes());
     underWay.setUnprepared(true);
-    return attempt;
+    return outgoing;
   }
 
   /** Where the call goes, given the model that it names and its conversation's routing, if any. */
   private Routing remembered(String own, Routing its, CallprepException cause) {
-    String chosen = route.row().namesLanguageModel() ? question.getOptions().getModel() : "";
+    String chosen = incoming.route().namesLanguageModel() ? question.getOptions().getModel() : "";
     String name = chosen.isEmpty() ? own : chosen;
-    Memory.Name known = adapter.memory.recall(name);
+    Memory.Name known = adapter.memory.findName(name);
     Routing newest = known == null ? null : known.routings().get(door);
     // A conversation stays on its side of a split, unless the config has changed.
     if (its != null
@@ -229,9 +228,9 @@ final class ModelCall {
               .formatted(Json.quote(name), cause.getMessage()));
     }
     String model = adapter.settings.fallback().getOrDefault(name, name);
-    String url = route.url(model.equals(own) ? route.path() : route.pathFor(name, model));
+    String url = incoming.url(model.equals(own) ? incoming.path() : incoming.pathFor(name, model));
     var destination = Destination.newBuilder().setId(model).setUrl(url).setStreamUrl(url);
-    if (!model.equals(own) && route.model() == null) {
+    if (!model.equals(own) && incoming.model() == null) {
       destination.putOverrides("model", Json.quote(model));
     }
     return Routing.newBuilder().setName(name).addDestinations(destination).build();
@@ -245,11 +244,11 @@ final class ModelCall {
       return null;
     }
     if (!isAllowed(first)) {
-      return first; // Addressing it says what to do.
+      return first; // Addressing it fails, with advice on allowing its provider.
     }
     var able = routing.getDestinationsList().stream().filter(this::isAllowed).toList();
     if (able.size() > 1 && needsItsProvider()) {
-      String holder = (earlier == null ? first : destinationOf(earlier)).getProvider();
+      String holder = (earlier == null ? first : earlier.destination()).getProvider();
       able = able.stream().filter(each -> each.getProvider().equals(holder)).toList();
     }
     Destination chosen =

@@ -11,6 +11,7 @@ import callprep.v1.PrepareCallRequest;
 import callprep.v1.PruneJsonRequest;
 import callprep.v1.PruneJsonResponse;
 import callprep.v1.PruneMessagesRequest;
+import callprep.v1.PruneStreamResponse;
 import callprep.v1.ResolveModelRequest;
 import callprep.v1.ResolveModelResponse;
 import callprep.v1.StreamStart;
@@ -62,10 +63,12 @@ public final class CallprepClient implements AutoCloseable {
             .setEditsOnly(true)
             .build();
     var response = call(CallprepServiceGrpc.getPruneMessagesMethod(), request);
-    var nothing = new History<>(Codec.TYPED);
-    return new History<>(
-            nothing, 0, request.getMessagesList(), response.getChanges(), response.getReport())
-        .result();
+    var answer =
+        PruneStreamResponse.newBuilder()
+            .setChanges(response.getChanges())
+            .setReport(response.getReport());
+    var nothing = new History<>(Codec.TYPED, null);
+    return new History<>(nothing, 0, request.getMessagesList(), answer.build()).result();
   }
 
   /** Prunes a list of messages, each of which is JSON text. */

@@ -21,20 +21,19 @@ import java.util.concurrent.locks.ReentrantLock;
 public final class Conversation<M> implements AutoCloseable {
   private final Transport transport;
   private final Codec<M> codec;
+  private final StreamStart start;
   // Unlike a monitor, it lets a virtual thread give up its carrier while it waits for the server.
   private final ReentrantLock lock = new ReentrantLock();
 
   // The last history that was answered. An open stream holds it.
   private History<M> last;
-  // How a new stream starts, with the pins of the last answer.
-  private StreamStart start;
   private Stream<PruneStreamRequest, PruneStreamResponse> stream;
 
   Conversation(Transport transport, Codec<M> codec, StreamStart start) {
     this.transport = transport;
     this.codec = codec;
     this.start = start;
-    last = new History<>(codec);
+    last = new History<>(codec, null);
   }
 
   /** Prunes the list as given. A call that fails leaves the run as it was. */
@@ -42,10 +41,7 @@ public final class Conversation<M> implements AutoCloseable {
     lock.lock();
     try {
       List<M> given = List.copyOf(messages);
-      Step<M> step = transport.retrying((replica, deadline) -> attempt(given, replica, deadline));
-      last = step.history();
-      StreamStart.Builder next = start.toBuilder().clearPins();
-      start = (step.answer().hasPins() ? next.setPins(step.answer().getPins()) : next).build();
+      last = transport.retrying((channel, deadline) -> attempt(given, channel, deadline));
       return last.result();
     } finally {
       lock.unlock();
@@ -66,13 +62,11 @@ public final class Conversation<M> implements AutoCloseable {
     }
   }
 
-  private record Step<M>(History<M> history, PruneStreamResponse answer) {}
-
   /** Brings the open stream to these messages, or else a new one. */
-  private Step<M> attempt(List<M> messages, Channel replica, Deadline deadline) {
+  private History<M> attempt(List<M> messages, Channel channel, Deadline deadline) {
     if (stream != null) {
       try {
-        return exchange(start, last, messages, replica, deadline);
+        return exchange(last, messages, channel, deadline);
       } catch (CallprepException error) {
         // A stream that ended while it was idle says nothing about the replica whose turn it is.
         if (!error.mayPass() || error.is(ErrorReason.ERROR_REASON_OVERLOADED)) {
@@ -80,26 +74,26 @@ public final class Conversation<M> implements AutoCloseable {
         }
       }
     }
-    History<M> held = new History<>(codec);
-    StreamStart first = start;
-    // To move pins, a new stream needs the last history.
-    if (start.hasPins()) {
-      try {
-        held = exchange(start, held, last.sent, replica, deadline).history();
-      } catch (CallprepException error) {
-        // After a reload the last history may no longer fit, though the new one does.
-        if (!error.is(ErrorReason.ERROR_REASON_BUDGET_TOO_SMALL)) {
-          throw error;
-        }
-        first = start.toBuilder().setPins(last.pinsIn(messages, start.getPins())).build();
+    return exchange(resume(messages, channel, deadline), messages, channel, deadline);
+  }
+
+  /** Starts anew. A run with pins replays its last history, so the server can move them. */
+  private History<M> resume(List<M> messages, Channel channel, Deadline deadline) {
+    var empty = new History<>(codec, last.pins);
+    try {
+      return last.pins == null ? empty : exchange(empty, last.sent, channel, deadline);
+    } catch (CallprepException error) {
+      // After a reload the last history may no longer fit, though the new one does.
+      if (!error.is(ErrorReason.ERROR_REASON_BUDGET_TOO_SMALL)) {
+        throw error;
       }
+      return new History<>(codec, last.pinsFor(messages));
     }
-    return exchange(first, held, messages, replica, deadline);
   }
 
   /** Takes the stream from what it holds to these messages. It opens one if there is none. */
-  private Step<M> exchange(
-      StreamStart first, History<M> held, List<M> messages, Channel replica, Deadline deadline) {
+  private History<M> exchange(
+      History<M> held, List<M> messages, Channel channel, Deadline deadline) {
     try {
       int keep = held.shared(messages);
       PruneStreamRequest.Builder request = codec.request().apply(messages, keep);
@@ -107,12 +101,10 @@ public final class Conversation<M> implements AutoCloseable {
         request.setKeepMessages(keep);
       }
       if (stream == null) {
-        request.setStart(first);
-        stream = new Stream<>(replica, CallprepServiceGrpc.getPruneStreamMethod());
+        request.setStart(held.pins == null ? start : start.toBuilder().setPins(held.pins).build());
+        stream = new Stream<>(channel, CallprepServiceGrpc.getPruneStreamMethod());
       }
-      PruneStreamResponse answer = stream.exchange(request.build(), deadline);
-      return new Step<>(
-          new History<>(held, keep, messages, answer.getChanges(), answer.getReport()), answer);
+      return new History<>(held, keep, messages, stream.exchange(request.build(), deadline));
     } catch (RuntimeException error) {
       close(); // A late answer must not reach the next call.
       throw error;

@@ -9,13 +9,13 @@ import java.util.regex.Matcher;
 import okhttp3.HttpUrl;
 import okhttp3.Request;
 
-/** A request that names a model, with its row of the rules and where its path matches that. */
-record Route(Request request, Rules.Row row, Matcher match) {
+/** An application's request that names a model, with its route and where its path matches that. */
+record Incoming(Request request, Rules.Route route, Matcher match) {
   /** Where the application sends a call. One name may lead to different places from each. */
   record Door(String baseUrl, String pattern, String version) {}
 
-  /** The route of a request, or null for one to leave alone. */
-  static Route of(Request request) {
+  /** Gives null for a request to leave alone. */
+  static Incoming of(Request request) {
     if (!request.method().equals("POST") || request.header("content-encoding") != null) {
       return null;
     }
@@ -24,10 +24,10 @@ record Route(Request request, Rules.Row row, Matcher match) {
       return null;
     }
     String path = request.url().encodedPath();
-    for (Rules.Row row : Rules.ROUTES) {
-      Matcher match = row.path().matcher(path);
+    for (Rules.Route route : Rules.ROUTES) {
+      Matcher match = route.path().matcher(path);
       if (match.find()) {
-        return new Route(request, row, match);
+        return new Incoming(request, route, match);
       }
     }
     return null;
@@ -58,7 +58,7 @@ record Route(Request request, Rules.Row row, Matcher match) {
 
   Door door() {
     String base = url(path().substring(0, match.start()) + "/");
-    return new Door(base, row.path().pattern(), header(Rules.VERSION_HEADER));
+    return new Door(base, route.path().pattern(), header(Rules.VERSION_HEADER));
   }
 
   /** The model in the path, or null if it is in the body. */

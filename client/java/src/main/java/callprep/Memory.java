@@ -1,7 +1,8 @@
 package callprep;
 
-import callprep.Route.Door;
+import callprep.Incoming.Door;
 import callprep.v1.AdaptCallResponse;
+import callprep.v1.Destination;
 import callprep.v1.Routing;
 import io.grpc.Channel;
 import java.util.Arrays;
@@ -21,7 +22,7 @@ import java.util.concurrent.TimeUnit;
  * first half or so of its history. In byte order, a history comes right after its own stem.
  */
 final class Memory {
-  private static final int ENTRY_BYTES = 1024;
+  private static final int ENTRY_BYTES = 1024; // What an entry costs beside its content.
 
   /** Part of a body, in byte order. */
   record Slice(byte[] bytes, int from, int to) implements Comparable<Slice> {
@@ -40,10 +41,14 @@ final class Memory {
   }
 
   /** A conversation's call as it was given and as it was sent. The answer has no body. */
-  record Step(
-      Door door, Slice stem, byte[] given, byte[] sent, AdaptCallResponse answer, Channel replica) {
+  record Prepared(
+      Door door, Slice stem, byte[] given, byte[] sent, AdaptCallResponse answer, Channel channel) {
     long size() {
       return ENTRY_BYTES + given.length + sent.length + 2L * answer.getSerializedSize();
+    }
+
+    Destination destination() {
+      return answer.getRouting().getDestinations(answer.getDestination());
     }
   }
 
@@ -65,54 +70,54 @@ final class Memory {
     }
   }
 
-  private final TreeMap<Slice, Step> steps = new TreeMap<>();
+  private final TreeMap<Slice, Prepared> conversations = new TreeMap<>();
   // These three have the oldest first.
   private final Set<Slice> stems = new LinkedHashSet<>();
   private final Map<String, Name> plainNames = new LinkedHashMap<>();
   private final Map<String, Name> aliases = new LinkedHashMap<>();
   private final Map<CallerAt, Failures> failures = new HashMap<>();
-  private long stepBytes;
+  private long conversationBytes;
   private long nameBytes;
 
-  /** The last step of the conversation that a history goes on from, or null. */
-  synchronized Step find(Slice history) {
-    var found = steps.floorEntry(history);
+  /** The last call of the conversation that a history goes on from, or null. */
+  synchronized Prepared find(Slice history) {
+    var found = conversations.floorEntry(history);
     return found != null && history.first(found.getKey().length()).compareTo(found.getKey()) == 0
         ? found.getValue()
         : null;
   }
 
-  /** Files a step in the place of its conversation's earlier one, which may be null. */
-  synchronized void replace(Step earlier, Step step) {
-    if (earlier != null && steps.get(earlier.stem()) == earlier) {
+  /** Files a call in the place of its conversation's earlier one, which may be null. */
+  synchronized void noteConversation(Prepared earlier, Prepared prepared) {
+    if (earlier != null && conversations.get(earlier.stem()) == earlier) {
       forget(earlier.stem());
     }
-    forget(step.stem());
-    steps.put(step.stem(), step);
-    stems.add(step.stem());
-    stepBytes += step.size();
-    while (stepBytes > Rules.CONVERSATION_BYTES) {
+    forget(prepared.stem());
+    conversations.put(prepared.stem(), prepared);
+    stems.add(prepared.stem());
+    conversationBytes += prepared.size();
+    while (conversationBytes > Rules.CONVERSATION_BYTES) {
       forget(stems.iterator().next());
     }
   }
 
   private void forget(Slice stem) {
-    Step step = steps.remove(stem);
-    if (step != null) {
-      stems.remove(step.stem());
-      stepBytes -= step.size();
+    Prepared prepared = conversations.remove(stem);
+    if (prepared != null) {
+      stems.remove(prepared.stem());
+      conversationBytes -= prepared.size();
     }
   }
 
   /** What is known of a name, or null. */
-  synchronized Name recall(String name) {
+  synchronized Name findName(String name) {
     return aliases.getOrDefault(name, plainNames.get(name));
   }
 
   /** Notes where a name leads. Aliases are the last to be forgotten. */
-  synchronized void noteRouting(Door door, Routing routing) {
+  synchronized void noteName(Door door, Routing routing) {
     Map<Door, Routing> routings = new HashMap<>();
-    Name known = recall(routing.getName());
+    Name known = findName(routing.getName());
     if (known != null) {
       (known.alias() ? aliases : plainNames).remove(routing.getName());
       nameBytes -= known.size();

@@ -20,18 +20,19 @@ public final class OkHttpAdapter implements Interceptor {
 
   @Override
   public Response intercept(Chain chain) throws IOException {
-    Route route = Route.of(chain.request());
-    if (route == null) {
+    Incoming incoming = Incoming.of(chain.request());
+    if (incoming == null) {
       return chain.proceed(chain.request());
     }
     long started = System.nanoTime();
     Buffer body = new Buffer();
     chain.request().body().writeTo(body);
-    return adapter.send(route, body, chain.call()::isCanceled, each -> send(chain, each, started));
+    return adapter.send(
+        incoming, body, chain.call()::isCanceled, each -> send(chain, each, started));
   }
 
   // Times are in milliseconds, and 0 is no limit, as in OkHttp.
-  private Response send(Chain chain, Attempt attempt, long startedNanos) throws IOException {
+  private Response send(Chain chain, Outgoing outgoing, long startedNanos) throws IOException {
     long whole = chain.call().timeout().timeoutNanos();
     long left =
         whole == 0
@@ -39,13 +40,13 @@ public final class OkHttpAdapter implements Interceptor {
             : Math.max(2, NANOSECONDS.toMillis(whole - (System.nanoTime() - startedNanos)));
     // The call's timeout spans all attempts, so a hang must leave time for the next model.
     Duration chosen = adapter.settings.answerTimeout();
-    long limit = chosen != null ? chosen.toMillis() : attempt.last() ? 0 : left / 2;
+    long limit = chosen != null ? chosen.toMillis() : outgoing.last() ? 0 : left / 2;
     int silence = shorter(chain.readTimeoutMillis(), limit);
-    if (attempt.foreign()) {
-      return attempt.sendElsewhere(Duration.ofMillis(silence), Duration.ofMillis(left));
+    if (outgoing.foreign()) {
+      return outgoing.sendElsewhere(Duration.ofMillis(silence), Duration.ofMillis(left));
     }
-    var body = RequestBody.create(attempt.body(), chain.request().body().contentType());
-    var request = chain.request().newBuilder().url(attempt.url()).headers(attempt.headers());
+    var body = RequestBody.create(outgoing.body(), chain.request().body().contentType());
+    var request = chain.request().newBuilder().url(outgoing.url()).headers(outgoing.headers());
     return chain
         .withConnectTimeout(shorter(chain.connectTimeoutMillis(), limit), MILLISECONDS)
         .withWriteTimeout(shorter(chain.writeTimeoutMillis(), limit), MILLISECONDS)

@@ -11,12 +11,12 @@ import java.util.stream.Stream;
 
 /** Makes a call's body without callprep, from what its earlier answers said. */
 final class OutageBody {
-  private final Route route;
+  private final Incoming incoming;
   private final byte[] given;
   private final Node fields;
 
-  OutageBody(Route route, byte[] given) {
-    this.route = route;
+  OutageBody(Incoming incoming, byte[] given) {
+    this.incoming = incoming;
     this.given = given;
     fields = Json.parse(given);
   }
@@ -32,15 +32,15 @@ final class OutageBody {
 
   boolean isStreamed() {
     return new Node("true").equals(at(fields, "/stream"))
-        || Rules.STREAMED_PATH.matcher(route.path()).find();
+        || Rules.STREAMED_PATH.matcher(incoming.path()).find();
   }
 
   /** Says in each result of the recall tool, if there is one, that it is unavailable. */
   void refuseRecalls(String tool) {
-    if (tool.isEmpty() || !route.row().isModelCall()) {
+    if (tool.isEmpty() || !incoming.route().isModelCall()) {
       return;
     }
-    Node recall = route.row().recall();
+    Node recall = incoming.route().recall();
     String callName = stringAt(recall, "/callName");
     String callId = stringAt(recall, "/callId");
     String resultId = stringAt(recall, "/resultId");
@@ -56,8 +56,8 @@ final class OutageBody {
     }
   }
 
-  /** Makes of the first messages what an earlier step made of them, if they are still the same. */
-  void repeatChange(Memory.Step earlier) {
+  /** Makes of the first messages what an earlier call made of them, if they are still the same. */
+  void repeatChange(Memory.Prepared earlier) {
     List<Node> before = messages(Json.parse(earlier.given()));
     List<Node> after = messages(Json.parse(earlier.sent()));
     while (!before.isEmpty()
@@ -125,11 +125,11 @@ final class OutageBody {
 
   /** A body's own list of messages, or a spare one if it has none. */
   private List<Node> messages(Node body) {
-    Node list = at(body, "/" + route.row().history());
+    Node list = at(body, "/" + incoming.route().history());
     return list == null || list.items == null ? new ArrayList<>() : list.items;
   }
 
-  /** What stays the same while markers move. To carry one, a string becomes a block of text. */
+  /** Messages without cache markers, and with text as a block, which a marker turns it into. */
   private static List<Node> content(Stream<Node> messages) {
     List<Node> all = messages.toList();
     for (Node message : all) {
@@ -167,7 +167,7 @@ final class OutageBody {
     return found;
   }
 
-  /** The value at a pointer, or what stands in its way unless that is JSON's null. Or null. */
+  /** The value at a pointer, or null. If a step is no object, its value, unless that is null. */
   private static Node at(Node node, String pointer) {
     for (String key : Json.keys(pointer)) {
       if (node == null || node.members == null) {

@@ -22,7 +22,7 @@ import okhttp3.Response;
  * @param foreign it is for another provider than the application's, so its client must not send it
  * @param last no other model is left to try
  */
-record Attempt(HttpUrl url, Headers headers, byte[] body, boolean foreign, boolean last) {
+record Outgoing(HttpUrl url, Headers headers, byte[] body, boolean foreign, boolean last) {
   /** The application's client may add its key, keep cookies or follow redirects. This does not. */
   private static final class Plain {
     // Some servers close an idle connection after two seconds, and a POST on it would be lost.
@@ -35,13 +35,18 @@ record Attempt(HttpUrl url, Headers headers, byte[] body, boolean foreign, boole
   }
 
   /** Addresses the application's request to a destination. Only a foreign one has a key. */
-  static Attempt of(
-      Route route, Destination destination, String key, String address, byte[] body, boolean last) {
-    HttpUrl own = route.request().url();
+  static Outgoing of(
+      Incoming incoming,
+      Destination destination,
+      String key,
+      String address,
+      byte[] body,
+      boolean last) {
+    HttpUrl own = incoming.request().url();
     HttpUrl to = HttpUrl.get(address);
-    Headers given = route.request().headers();
+    Headers given = incoming.request().headers();
     var headers = given.newBuilder().removeAll("content-length").removeAll("transfer-encoding");
-    if (!route.isPresigned()) {
+    if (!incoming.isPresigned()) {
       headers.removeAll("accept-encoding"); // OkHttp then unpacks answers, so errors can be read.
     }
     // Whatever callprep says, the application's credentials stay with its host.
@@ -61,8 +66,8 @@ record Attempt(HttpUrl url, Headers headers, byte[] body, boolean foreign, boole
         headers.set(name, name.equals("authorization") ? "Bearer " + key : key);
       }
     }
-    addUnder(headers, destination.getHeadersMap(), route.header(Rules.BETA_HEADER));
-    return new Attempt(url.build(), headers.build(), body, destination.getForeign(), last);
+    addUnder(headers, destination.getHeadersMap(), incoming.header(Rules.BETA_HEADER));
+    return new Outgoing(url.build(), headers.build(), body, destination.getForeign(), last);
   }
 
   /** Puts an alias's headers under the application's. Both may ask for Anthropic's betas. */

@@ -9,7 +9,7 @@ import java.util.regex.Pattern;
 /** What an adapter must know while callprep is down. Python's rules.py explains each key. */
 final class Rules {
   /** A kind of request that names a model, and what holds for its API. */
-  record Row(Pattern path, String kind, String history, Node recall) {
+  record Route(Pattern path, String kind, String history, Node recall) {
     boolean isModelCall() {
       return kind.isEmpty();
     }
@@ -21,7 +21,7 @@ final class Rules {
 
   private static final Node ALL = read();
 
-  static final List<Row> ROUTES = ALL.get("routes").items.stream().map(Rules::row).toList();
+  static final List<Route> ROUTES = ALL.get("routes").items.stream().map(Rules::route).toList();
   static final Pattern STREAMED_PATH = pattern("streamedPath");
   static final String VERSION_HEADER = ALL.get("versionHeader").string();
   static final String BETA_HEADER = ALL.get("betaHeader").string();
@@ -59,11 +59,11 @@ final class Rules {
     }
   }
 
-  private static Row row(Node route) {
+  private static Route route(Node route) {
     Node api = ALL.get("apis").get(route.get("api").string());
     Pattern path = Pattern.compile(route.get("path").string());
     String kind = route.get("kind").string();
-    return new Row(path, kind, api.get("history").string(), api.get("recall"));
+    return new Route(path, kind, api.get("history").string(), api.get("recall"));
   }
 
   private static Pattern pattern(String key) {

@@ -21,12 +21,12 @@ final class Stream<Q extends Message, A> extends ClientCall.Listener<A> {
   private final BlockingQueue<Supplier<A>> outcomes = new LinkedBlockingQueue<>();
   private final ClientCall<Q, A> call;
 
-  Stream(Channel replica, MethodDescriptor<Q, A> method) {
+  Stream(Channel channel, MethodDescriptor<Q, A> method) {
     // The stream outlives whatever gRPC call its first step was made in.
     Context lasting = Context.current().fork();
     Context previous = lasting.attach();
     try {
-      call = replica.newCall(method, CallOptions.DEFAULT);
+      call = channel.newCall(method, CallOptions.DEFAULT);
       call.start(this, new Metadata());
     } finally {
       lasting.detach(previous);

@@ -62,15 +62,15 @@ final class Transport {
   }
 
   <Q extends Message, A> A call(MethodDescriptor<Q, A> method, Q request) {
-    return retrying((replica, deadline) -> callOn(replica, method, request, deadline));
+    return retrying((channel, deadline) -> callOn(channel, method, request, deadline));
   }
 
   static <Q extends Message, A> A callOn(
-      Channel replica, MethodDescriptor<Q, A> method, Q request, Deadline deadline) {
+      Channel channel, MethodDescriptor<Q, A> method, Q request, Deadline deadline) {
     checkSize(request);
     try {
       return ClientCalls.blockingUnaryCall(
-          replica, method, CallOptions.DEFAULT.withDeadline(deadline), request);
+          channel, method, CallOptions.DEFAULT.withDeadline(deadline), request);
     } catch (StatusRuntimeException error) {
       throw CallprepException.from(error);
     }
