@@ -1,7 +1,7 @@
-/** The client in a realm that has the web's globals and none of Node's. */
+/** The client in a bundle: for Node, and for a realm that has only the web's globals. */
 
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { test } from "node:test";
 import { promisify } from "node:util";
@@ -9,7 +9,7 @@ import { runInNewContext } from "node:vm";
 import { build } from "esbuild";
 import { PACKAGE, serve } from "./support.js";
 
-const { url } = await serve();
+const { address, url } = await serve();
 const WEB =
   `AbortController AbortSignal atob btoa clearTimeout console crypto DOMException fetch Headers
   performance ReadableStream Request Response setTimeout structuredClone TextDecoder TextEncoder
@@ -53,11 +53,37 @@ for (const conditions of [[], ["workerd", "worker"], ["edge-light"]]) {
     });
     const realm = Object.fromEntries(WEB.map((name) => [name, Reflect.get(globalThis, name)]));
     runInNewContext(outputFiles[0].text, realm);
-    for (const address of [url, url.replace("http://", "")]) {
-      assert.equal(await realm.main(address), "Hi qwen gpt-4o NO_SUCH_MODEL");
+    for (const server of [url, url.replace("http://", "")]) {
+      assert.equal(await realm.main(server), "Hi qwen gpt-4o NO_SUCH_MODEL");
     }
   });
 }
+
+for (const [format, type] of [
+  ["esm", "module"],
+  ["cjs", "commonjs"],
+] as const) {
+  test(`a bundle for Node in ${format} calls over gRPC and HTTP`, async () => {
+    const calls = `main("${address}").then(console.log).then(() => main("${url}")).then(console.log)`;
+    const { outputFiles } = await build({
+      stdin: { contents: PROGRAM + calls, resolveDir: PACKAGE },
+      bundle: true,
+      platform: "node",
+      format,
+      write: false,
+      logLevel: "silent",
+    });
+    const printed = execFileSync(process.execPath, [`--input-type=${type}`], {
+      input: outputFiles[0].text,
+      encoding: "utf8",
+    });
+    assert.equal(printed, "Hi qwen gpt-4o NO_SUCH_MODEL\n".repeat(2));
+  });
+}
+
+test("loading the client leaves no global require", () => {
+  assert.equal("require" in globalThis, false);
+});
 
 test("a runtime that is too old is told so by each entry point", async () => {
   for (const entry of ["index", "ai"]) {

@@ -1,4 +1,4 @@
-/** The platform of Node. Only this module and `grpc.ts` may load one of its built-ins. */
+/** The platform of Node. Only this module and those that it imports may use Node's built-ins. */
 
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
@@ -6,7 +6,11 @@ import type { IncomingMessage, OutgoingHttpHeaders } from "node:http";
 import { Agent, request } from "node:https";
 import { buffer } from "node:stream/consumers";
 import type { Platform } from "./channel.js";
+// In this order: grpc-js needs the global `require` while it loads.
+import { removeGlobalRequire } from "./global-require.js";
 import { GrpcChannel } from "./grpc.js";
+
+removeGlobalRequire();
 
 export const platform: Platform = {
   base64: (bytes) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("base64"),
