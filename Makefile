@@ -95,6 +95,13 @@ check-generated: generate ## Fail if what is committed is not what `make generat
 	git diff --exit-code
 	test -z "$$(git status --porcelain)"
 
+.PHONY: dist
+dist: .venv/ready ## Build every package into dist/; NPM_SCOPE, JAVA_GROUP and GO_MODULE rename them
+	@$(MAKE) --silent -C client/typescript node-22 node_modules/.package-lock.json
+	rm -rf dist
+	$(BIN)/python -m scripts.dist dist $(NPM_SCOPE:%=--npm-scope=%) $(JAVA_GROUP:%=--java-group=%) \
+		$(GO_MODULE:%=--go-module=%)
+
 bench: .tools/peers/ready benchmarks/node/node_modules clients ## Time callprep beside its peers (h2load, the clients' tools)
 	$(PEERS)/python -m benchmarks.speed $(ARGS)
 

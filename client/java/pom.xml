@@ -4,7 +4,7 @@
 
   <groupId>callprep</groupId>
   <artifactId>callprep-client</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>The Java client of callprep.</description>
 
   <properties>

@@ -4,7 +4,7 @@
 
   <groupId>callprep</groupId>
   <artifactId>callprep-example</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
 
   <properties>
     <maven.compiler.release>17</maven.compiler.release>
@@ -15,7 +15,7 @@
     <dependency>
       <groupId>callprep</groupId>
       <artifactId>callprep-client</artifactId>
-      <version>0.1.0</version>
+      <version>0.2.0</version>
     </dependency>
     <dependency>
       <groupId>com.openai</groupId>
