@@ -74,7 +74,11 @@ func (c *Conversation[M]) Prune(ctx context.Context, messages []M) (*Pruned[M], 
 	if err != nil {
 		return nil, err
 	}
-	err = c.transport.retrying(ctx, func(ctx context.Context, channel *grpc.ClientConn) error {
+	var first *grpc.ClientConn
+	if c.stream != nil {
+		first = c.stream.channel
+	}
+	err = c.transport.retrying(ctx, first, func(ctx context.Context, channel *grpc.ClientConn) error {
 		next, err := c.attempt(ctx, channel, texts)
 		if err == nil {
 			c.last = next
@@ -98,18 +102,19 @@ func (c *Conversation[M]) Prune(ctx context.Context, messages []M) (*Pruned[M], 
 	return &Pruned[M]{pruned, c.last.report()}, nil
 }
 
-// attempt brings the open stream to texts, or else a new one.
+// attempt brings this channel's open stream to texts, or else a new one.
 func (c *Conversation[M]) attempt(ctx context.Context, channel *grpc.ClientConn, texts []string) (history, error) {
-	if c.stream != nil {
+	if c.stream != nil && c.stream.channel == channel {
 		next, err := c.exchange(ctx, channel, c.last, texts)
 		if err == nil {
 			return next, nil
 		}
-		// A stream that ended while it was idle says nothing about the replica whose turn it is.
+		// A stream that ended while it was idle says nothing about its replica.
 		if failure := asError(err); !failure.mayPass() || failure.Reason == ErrOverloaded || ctx.Err() != nil {
 			return next, err
 		}
 	}
+	c.dropStream()
 	held, err := c.resume(ctx, channel, texts)
 	if err != nil {
 		return held, err

@@ -3,6 +3,7 @@ package callprep_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
@@ -139,5 +141,45 @@ func TestStreamOutlivesTheContextOfAStep(t *testing.T) {
 	}
 	if streams.Load() != 1 {
 		t.Errorf("opened %d streams", streams.Load())
+	}
+}
+
+// A mutedStream sends nothing while its replica is frozen.
+type mutedStream struct {
+	grpc.ClientStream
+	isFrozen func() bool
+}
+
+func (s mutedStream) SendMsg(request any) error {
+	if s.isFrozen() {
+		return nil
+	}
+	return s.ClientStream.SendMsg(request)
+}
+
+func TestARunLeavesAReplicaThatFreezesUnderItsStream(t *testing.T) {
+	var latest string
+	var frozen atomic.Value
+	streams := grpc.WithStreamInterceptor(func(
+		ctx context.Context, desc *grpc.StreamDesc, channel *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption,
+	) (grpc.ClientStream, error) {
+		latest = channel.Target()
+		stream, err := open(ctx, desc, channel, method, options...)
+		return mutedStream{stream, func() bool { return frozen.Load() == channel.Target() }}, err
+	})
+	probes := grpc.WithUnaryInterceptor(func(ctx context.Context, _ string, _, _ any, _ *grpc.ClientConn, _ grpc.UnaryInvoker, _ ...grpc.CallOption) error {
+		<-ctx.Done()
+		return ctx.Err()
+	})
+	client := connect(t, address,
+		callprep.WithReplicas("passthrough:///"+address), callprep.WithTimeout(time.Second), callprep.WithDialOptions(streams, probes))
+	run := must(client.Conversation(callprep.Options{}))
+	must(run.Prune(t.Context(), nil))
+	frozen.Store(latest)
+	if _, err := run.Prune(t.Context(), nil); !errors.Is(err, context.DeadlineExceeded) {
+		t.Fatalf("got %v", err)
+	}
+	if _, err := run.Prune(t.Context(), nil); err != nil {
+		t.Errorf("the next step went to the frozen replica again: %v", err)
 	}
 }

@@ -52,7 +52,7 @@ func (t *transport) Invoke(ctx context.Context, method string, request, reply an
 		return err
 	}
 	options = append([]grpc.CallOption{sendSerialized}, options...)
-	return t.retrying(ctx, func(ctx context.Context, channel *grpc.ClientConn) error {
+	return t.retrying(ctx, nil, func(ctx context.Context, channel *grpc.ClientConn) error {
 		return channel.Invoke(ctx, method, payload, reply, options...)
 	})
 }
@@ -67,9 +67,9 @@ func (t *transport) NewStream(
 
 type attempt func(context.Context, *grpc.ClientConn) error
 
-// retrying runs an attempt on each replica in turn, with a pause between rounds.
-func (t *transport) retrying(ctx context.Context, try attempt) error {
-	answering, silent := t.order(nil)
+// retrying runs an attempt on each replica in turn, with a pause between rounds. first may be nil.
+func (t *transport) retrying(ctx context.Context, first *grpc.ClientConn, try attempt) error {
+	answering, silent := t.order(first)
 	return t.rounds(ctx, append(answering, silent...), t.timeout, t.retryFor, try)
 }
 

@@ -41,7 +41,8 @@ public final class Conversation<M> implements AutoCloseable {
     lock.lock();
     try {
       List<M> given = List.copyOf(messages);
-      last = transport.retrying((channel, deadline) -> attempt(given, channel, deadline));
+      Channel first = stream == null ? null : stream.channel;
+      last = transport.retrying(first, (channel, deadline) -> attempt(given, channel, deadline));
       return last.result();
     } finally {
       lock.unlock();
@@ -62,18 +63,19 @@ public final class Conversation<M> implements AutoCloseable {
     }
   }
 
-  /** Brings the open stream to these messages, or else a new one. */
+  /** Brings this channel's open stream to these messages, or else a new one. */
   private History<M> attempt(List<M> messages, Channel channel, Deadline deadline) {
-    if (stream != null) {
+    if (stream != null && stream.channel == channel) {
       try {
         return exchange(last, messages, channel, deadline);
       } catch (CallprepException error) {
-        // A stream that ended while it was idle says nothing about the replica whose turn it is.
+        // A stream that ended while it was idle says nothing about its replica.
         if (!error.mayPass() || error.is(ErrorReason.ERROR_REASON_OVERLOADED)) {
           throw error;
         }
       }
     }
+    close();
     return exchange(resume(messages, channel, deadline), messages, channel, deadline);
   }
 

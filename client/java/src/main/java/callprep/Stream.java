@@ -17,11 +17,14 @@ import java.util.function.Supplier;
 
 /** One stream, with a deadline for each exchange. Close it after one that fails. */
 final class Stream<Q extends Message, A> extends ClientCall.Listener<A> {
+  final Channel channel;
+
   // Each gives an answer, or throws why there is none.
   private final BlockingQueue<Supplier<A>> outcomes = new LinkedBlockingQueue<>();
   private final ClientCall<Q, A> call;
 
   Stream(Channel channel, MethodDescriptor<Q, A> method) {
+    this.channel = channel;
     // The stream outlives whatever gRPC call its first step was made in.
     Context lasting = Context.current().fork();
     Context previous = lasting.attach();

@@ -62,7 +62,7 @@ final class Transport {
   }
 
   <Q extends Message, A> A call(MethodDescriptor<Q, A> method, Q request) {
-    return retrying((channel, deadline) -> callOn(channel, method, request, deadline));
+    return retrying(null, (channel, deadline) -> callOn(channel, method, request, deadline));
   }
 
   static <Q extends Message, A> A callOn(
@@ -76,9 +76,11 @@ final class Transport {
     }
   }
 
-  /** Runs an attempt on each replica in turn, with a pause between rounds. */
-  <T> T retrying(BiFunction<Channel, Deadline, T> attempt) {
-    List<Replica> order = answering(null);
+  /**
+   * Runs an attempt on each replica in turn, with a pause between rounds. The first may be null.
+   */
+  <T> T retrying(Channel first, BiFunction<Channel, Deadline, T> attempt) {
+    List<Replica> order = answering(first);
     replicas.stream().filter(replica -> !order.contains(replica)).forEach(order::add);
     return rounds(order, timeout, retryFor, attempt);
   }

@@ -1,13 +1,22 @@
 package callprep;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import callprep.v1.Format;
 import callprep.v1.ModelMessage;
 import com.google.protobuf.TextFormat;
+import io.grpc.CallOptions;
+import io.grpc.Channel;
+import io.grpc.ClientCall;
+import io.grpc.ClientInterceptor;
+import io.grpc.ForwardingClientCall.SimpleForwardingClientCall;
+import io.grpc.MethodDescriptor;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.Random;
 import java.util.function.Function;
 import org.junit.jupiter.api.AutoClose;
@@ -120,5 +129,44 @@ class ConversationTest {
       kept.addAll(List.of(said("assistant", "word ".repeat(100)), said("user", "More")));
     }
     assertTrue(kept.size() <= 24 && kept.contains(pinned), kept::toString);
+  }
+
+  /** Holds back all requests to the replica that got the first one, once told to freeze. */
+  private static final class Freezer implements ClientInterceptor {
+    private volatile String first;
+    private volatile boolean frozen;
+
+    @Override
+    public <Q, A> ClientCall<Q, A> interceptCall(
+        MethodDescriptor<Q, A> method, CallOptions options, Channel next) {
+      first = Objects.requireNonNullElse(first, next.authority());
+      return new SimpleForwardingClientCall<>(next.newCall(method, options)) {
+        @Override
+        public void sendMessage(Q request) {
+          if (!(frozen && next.authority().equals(first))) {
+            super.sendMessage(request);
+          }
+        }
+
+        @Override
+        public void halfClose() {} // So no probe brings a replica back.
+      };
+    }
+  }
+
+  @Test
+  void runLeavesTheReplicaThatFreezesUnderItsStream() {
+    client.conversation(Options.create()).prune(List.of()); // A JVM's first call is slow.
+    var freezer = new Freezer();
+    String twin = SERVER.address().replace("127.0.0.1", "localhost");
+    var builder = CallprepClient.builder(SERVER.address(), twin).intercept(freezer);
+    try (var both = builder.timeout(Duration.ofSeconds(2)).build()) {
+      var run = both.conversation(Options.create());
+      run.prune(List.of());
+      freezer.frozen = true;
+      var late = assertThrows(CallprepException.class, () -> run.prune(List.of()));
+      assertEquals("DEADLINE_EXCEEDED", late.reason());
+      assertEquals(List.of(), run.prune(List.of()).messages());
+    }
   }
 }
