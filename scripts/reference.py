@@ -119,18 +119,34 @@ def flags() -> Iterator[str]:
         environment.HELP,
         "",
     )
-    for name, parser in build_parser()[1].items():
+    # A flag is described once, under the first command that has it. These two have the most.
+    parsers = sorted(build_parser()[1].items(), key=lambda each: each[0] not in ("serve", "prune"))
+    described_under: dict[str, str] = {}
+    for name, parser in parsers:
         yield from (f"## callprep {name}", "", parser.description or "", "")
         yield from header("Argument", "Variable", "")
+        shared: dict[str, list[str]] = {}
         for action in parser._actions:
             if isinstance(action, argparse._HelpAction):
                 continue
-            value = action.metavar or "|".join(action.choices or ()) or action.dest.upper()
-            words = [", ".join(action.option_strings), "" if action.nargs == 0 else str(value)]
-            long = [flag for flag in action.option_strings if flag.startswith("--")]
-            variable = f"`{environment.variable(long[0], name)}`" if long else ""
-            yield row(f"`{' '.join(words).strip()}`", variable, (action.help or "") % vars(action))
+            line = flag_row(name, action)
+            if (
+                first := described_under.setdefault(line, name)
+            ) == name or not action.option_strings:
+                yield line
+            else:
+                shared.setdefault(first, []).append(f"`{action.option_strings[0]}`")
         yield ""
+        for first, names in shared.items():
+            yield from (f"As for [{first}](#callprep-{first}): {', '.join(names)}.", "")
+
+
+def flag_row(command: str, action: argparse.Action) -> str:
+    value = action.metavar or "|".join(action.choices or ()) or action.dest.upper()
+    words = [", ".join(action.option_strings), "" if action.nargs == 0 else str(value)]
+    long = [flag for flag in action.option_strings if flag.startswith("--")]
+    variable = f"`{environment.variable(long[0], command)}`" if long else ""
+    return row(f"`{' '.join(words).strip()}`", variable, (action.help or "") % vars(action))
 
 
 def main(generator_python: str) -> None:
