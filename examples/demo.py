@@ -65,7 +65,7 @@ def show_pruning(client: Client) -> None:
         messages,
         reasoning="before-last-message",
         tool_calls="before-last-2-messages",
-        model="anthropic:claude-sonnet-4-5",
+        model="anthropic:claude-sonnet-4-6",
         explain=True,
     )
     print("\n== Pruning old reasoning and tool calls from examples/conversation.json, for Claude\n")

@@ -30,7 +30,7 @@ def scripted_run(files: int = 45) -> dict[str, Any]:
         line = max(text.splitlines(), key=len).strip()
         edit = {"path": path, "old": line, "new": f"{line}  # Long."}
         messages += step(len(messages), "edit", edit, f"Edited {path}.")
-    return {"model": "claude-sonnet-4-5", "system": "You are a coding agent.", "messages": messages}
+    return {"model": "claude-sonnet-5-5", "system": "You are a coding agent.", "messages": messages}
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+from tests.mock.chaos import INSTRUCTIONS
 from tests.mock.provider import read
 
 TASK = "Read the book."
@@ -48,10 +49,10 @@ def openai_responses(streamed, sdk, **_):
         ]
 
 
-def anthropic(streamed, sdk, **_):
+def anthropic(streamed, sdk, model="team:claude", **_):
     history = [{"role": "user", "content": TASK}]
     tools = [{"name": "read", "input_schema": SCHEMA}]
-    body = {"model": "team:claude", "max_tokens": 4000, "messages": history, "tools": tools}
+    body = {"model": model, "max_tokens": 4000, "messages": history, "tools": tools}
     while True:
         if streamed:
             with sdk.messages.stream(**body) as stream:
@@ -107,6 +108,14 @@ def langchain(streamed, agent, **_):
     return agent.invoke(*start)["messages"][-1].text
 
 
+def langchain_anthropic(streamed, **names):
+    return langchain(streamed, **names)
+
+
+def langchain_google(streamed, **names):
+    return langchain(streamed, **names)
+
+
 def pydantic_ai(streamed, agent, **_):
     from pydantic_ai import UsageLimits
 
@@ -129,3 +138,9 @@ def openai_agents(streamed, agent, Runner, **_):
         return run.final_output
 
     return asyncio.run(main())
+
+
+def strands(streamed, agent, model, **_):
+    model.update_config(streaming=streamed)
+    agent.system_prompt = INSTRUCTIONS  # Even an empty one, its default, outranks the alias's.
+    return str(agent(TASK)).strip()

@@ -10,7 +10,9 @@ from tests.support.data import ROOT
 from tests.support.serving import serving
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("client/*/README.md")])
-EXAMPLE = re.compile(r"(?<!<!-- not run -->\n)^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+# Their examples call a provider, so `test_paths.py` and `test_recipes.py` run them against a mock.
+CALL_PROVIDERS = [ROOT / "docs/applications.md", ROOT / "docs/recipes/python.md"]
 LINK = re.compile(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)")
 
 
@@ -28,7 +30,11 @@ def example_server():
         yield server
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(text(page))], ids=name)
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if EXAMPLE.search(text(page)) and page not in CALL_PROVIDERS],
+    ids=name,
+)
 def test_the_examples_of_a_page_run(page, example_server):
     code = "\n".join(EXAMPLE.findall(text(page))).replace("127.0.0.1:50051", example_server.address)
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)

@@ -31,7 +31,7 @@ BODIES = {
 class Google(Provider):
     def answer(self, seen):
         """LiteLLM repeats the URL's model in a `generateContent` body, which the mock refuses."""
-        seen.raw = re.sub(rb'"model": ?"gemini-2.5-flash", ?', b"", seen.raw)
+        seen.raw = re.sub(rb'"model": ?"gemini-3.8-flash", ?', b"", seen.raw)
         return super().answer(seen)
 
 
@@ -87,9 +87,9 @@ def test_each_route_is_fitted_for_each_provider(provider, path, model, streamed)
 @pytest.mark.parametrize(
     ("path", "body"),
     [
-        ("/openai/v1/chat/completions", {"model": "gpt-5-mini", "messages": CHAT}),
-        ("/anthropic/v1/messages", {"model": "claude-sonnet-4-5", **BODIES["/v1/messages"]}),
-        ("/gemini/v1beta/models/gemini-2.5-flash:generateContent", {"contents": CONTENTS}),
+        ("/openai/v1/chat/completions", {"model": "gpt-6-luna", "messages": CHAT}),
+        ("/anthropic/v1/messages", {"model": "claude-sonnet-5-5", **BODIES["/v1/messages"]}),
+        ("/gemini/v1beta/models/gemini-3.8-flash:generateContent", {"contents": CONTENTS}),
     ],
     ids=["openai", "anthropic", "gemini"],
 )

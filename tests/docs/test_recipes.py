@@ -24,9 +24,12 @@ SDKS = {
 }
 PEERS = {
     loops.boto3: "boto3",
-    loops.langchain: "LangChain",
+    loops.langchain: "LangChain with OpenAI",
+    loops.langchain_anthropic: "LangChain with Anthropic",
+    loops.langchain_google: "LangChain with Google",
     loops.pydantic_ai: "pydantic-ai",
     loops.openai_agents: "OpenAI Agents SDK",
+    loops.strands: "Strands Agents",
 }
 RECIPES = SDKS | PEERS
 KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "AWS_ACCESS_KEY_ID")
@@ -36,6 +39,7 @@ OFFLINE = {
     "AWS_DEFAULT_REGION": "us-east-1",
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_SECRET_ACCESS_KEY": "dummy",
+    "HF_HUB_OFFLINE": "1",
     "LANGSMITH_TRACING": "false",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
@@ -82,7 +86,9 @@ def test_a_recipe_runs_as_it_is_written(loop, served, monkeypatch):
         point_at(provider.url, f"key-{loop.__name__}", monkeypatch)
         exec(code(RECIPES[loop]).replace("127.0.0.1:50051", served.address), {"read": read})
     assert {seen.status for seen in provider.seen} == {200}
-    assert provider.seen[0].model in re.findall(r"(?:openai|anthropic|google|bedrock):(\S+)", PAGE)
+    assert provider.seen[0].model in re.findall(
+        r"(?:openai|anthropic|google|bedrock):([\w.-]+)", PAGE
+    )
 
 
 def key_of(loop, streamed):
