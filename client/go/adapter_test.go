@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/cookiejar"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -37,6 +38,7 @@ func newProvider(t *testing.T, statuses ...int) *provider {
 		p.seen = append(p.seen, fmt.Sprintf("%s %v %s", r.URL, r.Header, must(io.ReadAll(r.Body))))
 		if len(p.statuses) > 0 {
 			w.Header().Set("Location", "/again")
+			w.Header().Set("Set-Cookie", "from=provider")
 			w.WriteHeader(p.statuses[0])
 			p.statuses = p.statuses[1:]
 		}
@@ -137,6 +139,17 @@ func TestAKeyGoesOnlyToItsOwnHost(t *testing.T) {
 		t.Errorf("got %s, after %v", answer, other.seen)
 	}
 	other.want(t, 0, map[string]bool{"/v9/chat/completions ": true, "Bearer other-key": true, `"big"`: true, "home-key": false})
+}
+
+func TestAnotherHostsCookieIsNotKeptForTheApplicationsOwn(t *testing.T) {
+	home, other := newProvider(t), newProvider(t, 200)
+	address, _ := serveAliases(t, other.URL)
+	adapter := connect(t, address).HTTPClient(callprep.AdapterOptions{Providers: map[string]string{"other": ""}})
+	adapter.Jar = must(cookiejar.New(nil))
+	for _, model := range []string{"my:away", "gpt-4o"} {
+		wantAnswer(t, must(post(adapter, home.URL+"/v1/chat/completions", chat(model))), "200 ")
+	}
+	home.want(t, 0, map[string]bool{"from=provider": false})
 }
 
 func TestOtherRequestsAndErrorsPassThrough(t *testing.T) {

@@ -3,6 +3,8 @@ package callprep
 import (
 	"fmt"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	pb "callprep/v1"
 )
@@ -41,4 +43,18 @@ func TestPlainNamesAreForgottenBeforeAliases(t *testing.T) {
 			t.Errorf("%s: known is %t", name, isKnown)
 		}
 	}
+}
+
+func TestAModelThatKeptFailingIsTriedFirstAgainAfterAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newMemory()
+		for range rules.FailuresInARow {
+			m.noteHealth(callerAt{"key", "model"}, true)
+		}
+		before := m.failing("key")
+		time.Sleep(time.Duration(rules.FailingSeconds) * time.Second)
+		if after := m.failing("key"); len(before) != 1 || len(after) != 0 {
+			t.Errorf("failing: %v, and then %v", before, after)
+		}
+	})
 }

@@ -325,6 +325,30 @@ def test_conversations_are_forgotten_by_bytes_and_oldest_first(
     assert [len(seen.raw) < 6000 for seen in home.seen[-2:]] == [False, True]
 
 
+def test_names_are_forgotten_by_bytes_and_aliases_last(adapt, post, scripted, monkeypatch):
+    monkeypatch.setattr(RULES, "name_bytes", 20_000)
+    http, names = adapt(providers={"away": None}), ["team:gpt", *map("model-{}".format, range(20))]
+    for name in names:
+        post(http, name)
+    scripted.kill()
+    # With providers, a name that the adapter does not know fails in an outage.
+    answers = [post(http, name, [user("New")]) for name in ("team:gpt", "model-0", "model-19")]
+    assert [answer.status_code for answer in answers] == [200, 503, 200]
+
+
+def test_a_name_for_tls_is_not_used_for_another_host(adapt):
+    names = []
+
+    def provider(request):
+        names.append(request.extensions.get("sni_hostname"))
+        return httpx2.Response(429 if len(names) == 1 else 200)
+
+    http = adapt(providers={"away": None}, transport=httpx2.MockTransport(provider))
+    body = {"model": "team:gpt", "messages": [user("Hi")]}
+    http.post(f"http://127.0.0.1{CHAT}", json=body, extensions={"sni_hostname": "home.test"})
+    assert names == ["home.test", None]
+
+
 def test_a_callback_that_fails_does_not_fail_the_call(adapt, post, caplog):
     assert post(adapt(on_report=lambda report: 1 / 0)).is_success
     assert "ZeroDivisionError" in caplog.text

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { Client, type FetchOptions } from "callprep-client";
 import OpenAI from "openai";
-import { Conversations, type Prepared } from "#adapter/memory";
+import { Conversations, Names, type Prepared } from "#adapter/memory";
 import { difference, spliced } from "#adapter/splice";
 import { seeded, serve, tap } from "./support.js";
 
@@ -187,6 +187,18 @@ test("conversations are found by their stems, and the oldest go when the bytes r
   assert.deepEqual(
     [found("ac"), found("a"), found("ab", "others")],
     [undefined, undefined, undefined],
+  );
+});
+
+test("plain names are forgotten by bytes, and never push an alias out", () => {
+  const names = new Names();
+  const note = (name: string, alias = false) =>
+    names.note("door", { name, alias } as Parameters<Names["note"]>[1], 2 ** 20);
+  note("team:fast", true);
+  for (let number = 0; number < 100; number++) note(`model-${number}`);
+  assert.deepEqual(
+    ["team:fast", "model-0", "model-99"].map((name) => names.find("door", name)?.name),
+    ["team:fast", undefined, "model-99"],
   );
 });
 

@@ -487,6 +487,26 @@ cases:
       - *kill
       - {<<: *claude, body: {model: "team:claude", max_tokens: 9, messages: [*hi, *old, *hi, *said, *hi, *said, *marked]}, sent: [*cut]}
 
+  - name: outage/too-many-cache-markers
+    why: The marker that a cut has added goes when the application's own reach the provider's limit.
+    steps:
+      - *config
+      - {op: adapter, options: {maxInputTokens: 1000, placeCacheMarkers: true}}
+      - {<<: *claude, body: {model: "team:claude", max_tokens: 9, messages: [*hi, *old, *hi, *said, *marked]}, sent: [*cut]}
+      - *kill
+      - <<: *claude
+        body: {model: "team:claude", max_tokens: 9, messages: !join [[*hi, *old, *hi], !repeat [[*said, *marked], 4]]}
+        sent: [*cut]
+
+  - name: outage/encrypted-reasoning
+    why: A conversation that has failed over stays with the provider that can read its reasoning.
+    steps:
+      - *config
+      - *allowed
+      - {<<: *responses, body: {model: "team:stateful", input: [*hi]}, cues: [429], sent: [*main], away: [{model: big}]}
+      - *kill
+      - {<<: *responses, body: {model: "team:stateful", input: [*hi, *thought, *said, *hi]}, away: [{model: big}]}
+
   - name: outage/frozen
     why: A server that does not answer costs one wait.
     steps:

@@ -50,7 +50,7 @@ final class Adapter {
 
   final Transport transport;
   final Settings settings;
-  final Memory memory = new Memory();
+  final Memory memory = new Memory(System::nanoTime);
   private final AtomicBoolean down = new AtomicBoolean();
 
   Adapter(Transport transport, Settings settings) {

@@ -14,6 +14,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
+import java.util.function.LongSupplier;
 
 /**
  * What an adapter remembers. Each thing is of one conversation, one name or one destination.
@@ -64,12 +65,9 @@ final class Memory {
   /** Failures are counted for each of the application's keys, since quotas are. */
   private record CallerAt(List<String> caller, String destination) {}
 
-  private record Failures(long count, long lastNanos) {
-    long seconds() {
-      return TimeUnit.NANOSECONDS.toSeconds(System.nanoTime() - lastNanos);
-    }
-  }
+  private record Failures(long count, long lastNanos) {}
 
+  private final LongSupplier nanoTime;
   private final TreeMap<Slice, Prepared> conversations = new TreeMap<>();
   // These three have the oldest first.
   private final Set<Slice> stems = new LinkedHashSet<>();
@@ -78,6 +76,10 @@ final class Memory {
   private final Map<CallerAt, Failures> failures = new HashMap<>();
   private long conversationBytes;
   private long nameBytes;
+
+  Memory(LongSupplier nanoTime) {
+    this.nanoTime = nanoTime;
+  }
 
   /** The last call of the conversation that a history goes on from, or null. */
   synchronized Prepared find(Slice history) {
@@ -139,18 +141,22 @@ final class Memory {
     Failures before = failures.remove(at);
     if (failed) {
       long count = before == null ? 1 : before.count() + 1;
-      failures.put(at, new Failures(count, System.nanoTime()));
+      failures.put(at, new Failures(count, nanoTime.getAsLong()));
     }
   }
 
   /** The destinations that keep failing for this caller. */
   synchronized List<String> failing(List<String> caller) {
-    failures.values().removeIf(each -> each.seconds() > Rules.FAILURE_MEMORY_SECONDS);
+    failures.values().removeIf(each -> secondsSince(each) > Rules.FAILURE_MEMORY_SECONDS);
     return failures.entrySet().stream()
         .filter(each -> each.getKey().caller().equals(caller))
         .filter(each -> each.getValue().count() >= Rules.FAILURES_IN_A_ROW)
-        .filter(each -> each.getValue().seconds() < Rules.FAILING_SECONDS)
+        .filter(each -> secondsSince(each.getValue()) < Rules.FAILING_SECONDS)
         .map(each -> each.getKey().destination())
         .toList();
+  }
+
+  private long secondsSince(Failures latest) {
+    return TimeUnit.NANOSECONDS.toSeconds(nanoTime.getAsLong() - latest.lastNanos());
   }
 }

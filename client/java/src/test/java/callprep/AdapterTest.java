@@ -11,6 +11,7 @@ import com.anthropic.errors.BadRequestException;
 import com.anthropic.models.messages.MessageCreateParams;
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
+import io.grpc.Context;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -210,6 +211,15 @@ class AdapterTest {
     home.onRequest = call::cancel;
     assertThrows(IOException.class, call::execute);
     assertEquals(List.of(), other.seen);
+  }
+
+  @Test
+  void endOfTheGrpcCallBeingServedIsNoOutage() throws Exception {
+    OkHttpAdapter adapter = adapter().okHttp();
+    var served = Context.current().withCancellation();
+    served.cancel(null);
+    served.call(() -> post(adapter, "/v1/chat/completions", chat("my:spare")));
+    assertHas(home.seen.get(0), "\"gpt-4o\"");
   }
 
   @Test

@@ -1,5 +1,6 @@
 package callprep;
 
+import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotNull;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertSame;
@@ -8,13 +9,16 @@ import callprep.Memory.Prepared;
 import callprep.Memory.Slice;
 import callprep.v1.AdaptCallResponse;
 import callprep.v1.Routing;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Test;
 
 class MemoryTest {
   private static final Incoming.Door DOOR = new Incoming.Door("", "", "");
   private static final byte[] MEBIBYTE = new byte[1 << 20];
 
-  private final Memory memory = new Memory();
+  private long nanos;
+  private final Memory memory = new Memory(() -> nanos);
 
   private static Slice slice(String text) {
     return new Slice(text.getBytes(), 0, text.length());
@@ -43,6 +47,17 @@ class MemoryTest {
       memory.noteConversation(memory.find(slice(history)), prepared(history));
     }
     assertSame(other, memory.find(slice("other, and more")));
+  }
+
+  @Test
+  void modelThatKeptFailingIsTriedFirstAgainLater() {
+    List<String> caller = List.of("key");
+    for (int call = 0; call < Rules.FAILURES_IN_A_ROW; call++) {
+      memory.noteHealth(caller, "model", true);
+    }
+    assertEquals(List.of("model"), memory.failing(caller));
+    nanos += TimeUnit.SECONDS.toNanos(Rules.FAILING_SECONDS);
+    assertEquals(List.of(), memory.failing(caller));
   }
 
   @Test
