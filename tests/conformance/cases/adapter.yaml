@@ -488,15 +488,17 @@ cases:
       - {<<: *claude, body: {model: "team:claude", max_tokens: 9, messages: [*hi, *old, *hi, *said, *hi, *said, *marked]}, sent: [*cut]}
 
   - name: outage/too-many-cache-markers
-    why: The marker that a cut has added goes when the application's own reach the provider's limit.
+    why: A repeated change loses its cache marker when the application's own reach the provider's limit.
     steps:
       - *config
-      - {op: adapter, options: {maxInputTokens: 1000, placeCacheMarkers: true}}
-      - {<<: *claude, body: {model: "team:claude", max_tokens: 9, messages: [*hi, *old, *hi, *said, *marked]}, sent: [*cut]}
+      - *adapter
+      - <<: *claude
+        body: {model: "team:claude", max_tokens: 9, messages: !join [&opening !repeat [[*hi, *said], 4], [*marked, &empty {role: assistant, content: ""}, *hi]]}
+        sent: [{history: !join [*opening, [*marked, *hi]]}]
       - *kill
       - <<: *claude
-        body: {model: "team:claude", max_tokens: 9, messages: !join [[*hi, *old, *hi], !repeat [[*said, *marked], 4]]}
-        sent: [*cut]
+        body: {model: "team:claude", max_tokens: 9, messages: !join [*opening, [*hi, *empty, *hi], &four !repeat [[*said, *marked], 4]]}
+        sent: [{history: !join [*opening, [{role: user, content: [{type: text, text: Où}]}, *hi], *four]}]
 
   - name: outage/encrypted-reasoning
     why: A conversation that has failed over stays with the provider that can read its reasoning.
