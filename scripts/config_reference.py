@@ -12,7 +12,7 @@ from typing import Any
 
 from callprep_server.registry.config.schema import CONFIG
 from callprep_server.registry.config.shapes import Schema
-from callprep_server.registry.providers import BUILT_IN, KINDS
+from callprep_server.registry.endpoints import BUILT_IN, KINDS
 
 DOCS = Path(__file__).parents[1] / "docs"
 INTRODUCTION = """\

@@ -1,4 +1,4 @@
-"""The one exception that callers may see. Its text never holds message content or a secret."""
+"""The exceptions that users see. Their text never holds message content or a secret."""
 
 from typing import Literal
 
@@ -27,6 +27,10 @@ class Refusal(Exception):
         self.reason = reason
         self.message = message
         self.metadata = metadata
+
+
+class StartError(OSError):
+    """The server cannot start as asked. The text says what to change."""
 
 
 def invalid(field: str, problem: str) -> Refusal:

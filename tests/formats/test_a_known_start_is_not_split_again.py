@@ -5,8 +5,8 @@ import random
 
 import pytest
 
+from callprep_server.codec.document import Document
 from callprep_server.errors import Refusal
-from callprep_server.formats.document import Document
 from callprep_server.formats.openai_chat import OpenAiChat
 
 

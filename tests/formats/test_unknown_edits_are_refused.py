@@ -3,7 +3,7 @@
 import pytest
 
 from callprep.v1 import pruning_pb2 as pb
-from callprep_server.formats.base import UnknownEdit
+from callprep_server.codec.format import UnknownEdit
 from callprep_server.pruning.edits import Edit, PartEdit
 from callprep_server.pruning.engine import Engine
 from tests.support.channels import formats

@@ -6,7 +6,7 @@ import pytest
 
 from callprep.v1 import pruning_pb2 as pb
 from callprep_server import providers
-from callprep_server.formats import detection
+from callprep_server.codec import detection
 from callprep_server.formats.openai_chat import OpenAiChat
 from callprep_server.service import Service
 from tests.registry.configs import registry_of

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from callprep_server.providers import too_long
-from callprep_server.service.prepare_too_long import _first, _plain, overflow_in
+from callprep_server.service.preparing.overflow import _first, _plain, overflow_in
 
 LIMIT = "This model's maximum context length is 3000 tokens."
 # In each, 4,000 tokens were sent, and there is room for 2,000.

@@ -7,7 +7,7 @@ import queue
 import socket
 import threading
 
-from callprep_server.registry.providers import BUILT_IN
+from callprep_server.registry.endpoints import BUILT_IN
 from tests.support.serving import serving
 
 MESSAGES = "/anthropic/v1/messages"

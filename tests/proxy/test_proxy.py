@@ -12,7 +12,7 @@ import pytest
 from callprep import Client
 from callprep.v1.pruning_pb2 import Report
 from callprep_server.cli import main
-from callprep_server.proxy.ledger import Ends, uncut
+from callprep_server.proxy.accounts import Ends, uncut
 from callprep_server.replay.logs.calls import usage_of
 from callprep_server.replay.usage import Usage
 from tests.mock.apis import APIS
@@ -296,7 +296,7 @@ def test_a_shared_server_prepares_calls_and_its_outage_fails_none(models, provid
 def test_an_address_beyond_loopback_needs_tls_and_authentication(capsys, monkeypatch):
     for name in ("CALLPREP_INSECURE", "CALLPREP_SERVE_INSECURE"):
         monkeypatch.setenv(name, "true")
-    monkeypatch.setattr("callprep_server.runtime.supervisor.serve", lambda _: 0)
+    monkeypatch.setattr("callprep_server.processes.supervisor.serve", lambda _: 0)
     assert main(["proxy", "--listen", "0.0.0.0:0", "--server-insecure"]) == 1
     assert "needs TLS" in capsys.readouterr().err
     assert main(["proxy", "--listen", "0.0.0.0:0", "--insecure"]) == 0

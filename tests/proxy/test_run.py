@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from callprep_server.proxy.agents import pointed
-from callprep_server.runtime.settings import StartError
+from callprep_server.errors import StartError
+from callprep_server.processes.agents import pointed
 from tests.mock.provider import Provider
 from tests.proxy.rig import config, history
 from tests.support.serving import CALLPREP

@@ -9,7 +9,7 @@ import pytest
 from callprep.models import KIND_NAMES, list_request
 from callprep.v1 import models_pb2 as pb
 from callprep_server.registry import ConfigError, load
-from callprep_server.registry.providers import BUILT_IN
+from callprep_server.registry.endpoints import BUILT_IN
 from callprep_server.service.models import list_models
 from tests.registry.configs import EXAMPLE, refusal_of, registry_of, resolve, with_aliases
 

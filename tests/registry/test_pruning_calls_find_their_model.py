@@ -34,7 +34,7 @@ def in_options(model_id, format=OpenAiChat, **options):
 def test_a_routing_key_gives_the_resolved_model_and_its_window(find):
     keys = list(map(str, range(20)))
     found = [find("team:fast", routing_key=key) for key in keys]
-    resolved = [REGISTRY.resolve("team:fast", key=key)[0].route.id for key in keys]
+    resolved = [REGISTRY.resolve("team:fast", key=key)[0].deployment.id for key in keys]
     assert [each.id for each in found] == resolved
     assert {each.max_input_tokens for each in found} == {128_000, 272_000}
     assert {each.alias for each in found} == {"team:fast"}

@@ -25,7 +25,7 @@ def split(**weights):
 
 
 def chosen(registry, keys, model_id="my:a"):
-    return [registry.resolve(model_id, key=key)[0].route.model_id for key in keys]
+    return [registry.resolve(model_id, key=key)[0].deployment.model_id for key in keys]
 
 
 def answer(registry, model_id="my:a", key="", kind="language", **settings):
@@ -56,7 +56,7 @@ def test_another_process_chooses_alike():
         "import sys, pathlib; from callprep_server.registry import load\n"
         "registry = load(pathlib.Path(sys.argv[1]))\n"
         "for n in range(2000):\n"
-        "    print(registry.resolve('team:fast', key=f'user-{n}')[0].route.model_id)"
+        "    print(registry.resolve('team:fast', key=f'user-{n}')[0].deployment.model_id)"
     )
     theirs = subprocess.check_output([sys.executable, "-c", program, EXAMPLE], text=True).split()
     assert theirs == chosen(load(EXAMPLE), KEYS[:2000], "team:fast")

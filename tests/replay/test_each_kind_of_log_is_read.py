@@ -10,7 +10,6 @@ import pytest
 
 from callprep_server.cli import main
 from callprep_server.replay import logs
-from callprep_server.replay.logs import files
 from tests.replay import shapes
 from tests.replay.shapes import GPT, SONNET
 from tests.support.calls import CHAT, tokens, user
@@ -63,7 +62,7 @@ def test_a_file_is_read_alike_however_it_is_saved_or_split(command, log, monkeyp
     records = getattr(shapes, shape)(calls_of(SONNET, RUN[:4]))
     path = log(records)
     expected = command(path)
-    monkeypatch.setattr(files, "_CHUNK_BYTES", 7)
+    monkeypatch.setattr("callprep_server.replay.logs.records._CHUNK_BYTES", 7)
     text = "\r\n".join(json.dumps(each, indent=1, sort_keys=True) for each in records)
     for encoding in ("utf-8-sig", "utf-16"):
         path.write_text(text, encoding=encoding)
@@ -290,7 +289,7 @@ def test_a_field_of_any_other_type_never_ends_in_a_traceback(log, shape):
 
 
 def test_memory_follows_the_largest_conversation_and_not_the_file(command, tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "_CHUNK_BYTES", 65_536)
+    monkeypatch.setattr("callprep_server.replay.logs.records._CHUNK_BYTES", 65_536)
     monkeypatch.setattr("callprep_server.replay.sweep._cores", lambda: 1)
     monkeypatch.setattr("callprep_server.replay.replayer._TOKENIZER_CACHE_BYTES", 0)
 

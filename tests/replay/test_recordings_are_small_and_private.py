@@ -4,13 +4,13 @@ import stat
 import pytest
 
 from callprep_server.replay import logs
-from callprep_server.replay.logs.recording import Recorder
+from callprep_server.replay.logs.recording import RecordingWriter
 from tests.replay import shapes
 from tests.replay.shapes import GPT, SONNET
 
 
 def record(folder, bodies, format="anthropic"):
-    recorder = Recorder(folder)
+    recorder = RecordingWriter(folder)
     for n, body in enumerate(bodies):
         recorder.record(json.dumps(body, indent=1).encode(), format, shapes.START + n)
     return b"".join(path.read_bytes() for path in folder.iterdir())
@@ -29,7 +29,7 @@ def agent(count, task="Go"):
 def test_a_recording_has_the_bill_of_its_requests(command, replay, tmp_path):
     calls, recorder = (
         shapes.calls(shapes.steps(), GPT, range(90, 115)),
-        Recorder(tmp_path / "calls"),
+        RecordingWriter(tmp_path / "calls"),
     )
     for call in calls:
         recorder.record(json.dumps(call.body).encode(), "openai-chat", call.time, usage=call.usage)
@@ -39,7 +39,7 @@ def test_a_recording_has_the_bill_of_its_requests(command, replay, tmp_path):
 
 def test_the_usage_of_a_call_that_was_cut_is_not_taken_for_its_bodys(command, tmp_path):
     body, usage = json.dumps(next(agent(1))).encode(), {"input_tokens": 9}
-    Recorder(tmp_path).record(body, "anthropic", shapes.START, usage=usage, was_cut=True)
+    RecordingWriter(tmp_path).record(body, "anthropic", shapes.START, usage=usage, was_cut=True)
     assert command(tmp_path)["billed"] is None
 
 
@@ -69,7 +69,7 @@ def test_only_its_owner_can_read_it_and_it_holds_no_key(tmp_path):
 
 
 def test_after_a_failed_write_the_run_goes_on_in_a_new_file(command, tmp_path):
-    recorder, bodies = Recorder(tmp_path), [json.dumps(each).encode() for each in agent(3)]
+    recorder, bodies = RecordingWriter(tmp_path), [json.dumps(each).encode() for each in agent(3)]
     recorder.record(bodies[0], "anthropic", shapes.START)
     (file,) = tmp_path.iterdir()
     file.unlink()

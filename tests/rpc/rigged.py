@@ -12,7 +12,8 @@ import warnings
 from pathlib import Path
 
 from callprep_server.cli import main
-from callprep_server.runtime import http, worker
+from callprep_server.processes import worker
+from callprep_server.runtime import http
 from callprep_server.service import Answer, Service
 from callprep_server.tokens import deadline
 

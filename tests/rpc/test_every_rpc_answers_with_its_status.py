@@ -9,7 +9,8 @@ from google.rpc import error_details_pb2, status_pb2
 from callprep.v1 import models_pb2, pruning_pb2, service_pb2
 from callprep_server.errors import Reason, Refusal
 from callprep_server.registry import load
-from callprep_server.rpc.servicer import STREAM_METHODS, UNARY_METHODS, Servicer
+from callprep_server.rpc.servicer import STREAM_METHODS, UNARY_METHODS, attempt, work_of
+from callprep_server.rpc.statuses import fail
 from callprep_server.service import Service
 from tests.rpc.calls import PRUNE
 from tests.support.data import ROOT
@@ -23,6 +24,20 @@ class Raising:
 
     def prune_json(self, request):
         raise self._error
+
+
+class Servicer:
+    """What the server's shell does for a unary call, without its event loop."""
+
+    def __init__(self, service):
+        self._service = service
+
+    def __getattr__(self, method):
+        def handle(request, context):
+            reply = attempt(work_of(self._service, method), request, None)
+            return fail(context, reply) if isinstance(reply, Refusal) else reply
+
+        return handle
 
 
 @pytest.fixture(scope="module")

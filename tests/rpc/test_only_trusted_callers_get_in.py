@@ -3,11 +3,10 @@ import pytest
 
 from callprep import Client
 from callprep_server.cli import main
-from callprep_server.errors import Refusal
+from callprep_server.errors import Refusal, StartError
+from callprep_server.processes import supervisor
 from callprep_server.rpc.credentials import Certificates, Tokens
 from callprep_server.rpc.servicer import STREAM_METHODS, UNARY_METHODS
-from callprep_server.runtime import supervisor
-from callprep_server.runtime.settings import StartError
 from tests.rpc.calls import (
     METRICS,
     PRUNE,

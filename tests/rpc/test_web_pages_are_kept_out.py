@@ -1,7 +1,7 @@
 import pytest
 
 from callprep_server.cli import main
-from callprep_server.runtime import supervisor
+from callprep_server.processes import supervisor
 from tests.rpc.calls import METRICS, SERVICE
 from tests.rpc.web import HTTP, post, request
 from tests.support.serving import serving

@@ -4,7 +4,7 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from callprep_server.runtime import aliases
-from callprep_server.runtime.metrics import Counters, Row, _Sums
+from callprep_server.runtime.metrics import Counters, WorkerMetrics, _Sums
 from callprep_server.service import Answer
 from tests.rpc.calls import METRICS, aliasing, replace
 from tests.rpc.web import HTTP, post
@@ -24,7 +24,7 @@ def scraped(name, *rows):
 
 
 def test_counts_are_summed_over_workers_reloads_and_a_workers_replacement():
-    rows = Row(), Row()
+    rows = WorkerMetrics(), WorkerMetrics()
     first = Counters(rows[0])
     record(first, "team:fast", saved=10, invalidated=3)
     first.serve("next")
@@ -40,7 +40,7 @@ def test_counts_are_summed_over_workers_reloads_and_a_workers_replacement():
 
 
 def test_series_stay_bounded_and_aliases_in_use_keep_theirs():
-    counters = Counters(row := Row())
+    counters = Counters(row := WorkerMetrics())
     for revision in range(3):
         counters.serve(str(revision))
         record(counters, "team:steady")
@@ -54,7 +54,7 @@ def test_series_stay_bounded_and_aliases_in_use_keep_theirs():
 
 
 def test_a_name_stays_text():
-    counters = Counters(row := Row())
+    counters = Counters(row := WorkerMetrics())
     record(counters, 'team:"} 1\nfake\x00\x1b\ud83d', "a" + "é" * 1000)
     expected = (r'team:"} 1\nfake\x00\x1b\ud83d', "a" + "é" * 127)
     assert scraped("alias_calls", row) == {expected: 1}

@@ -4,7 +4,7 @@ import grpc
 import pytest
 
 from callprep_server.limits import MAX_REQUEST_BYTES
-from callprep_server.runtime.worker import MAX_RECEIVE_BYTES
+from callprep_server.processes.worker import MAX_RECEIVE_BYTES
 from tests.rpc.calls import (
     METRICS,
     MIB,

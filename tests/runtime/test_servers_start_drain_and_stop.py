@@ -11,8 +11,9 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from callprep import Client
+from callprep_server.errors import StartError
 from callprep_server.runtime import ports
-from callprep_server.runtime.settings import Address, StartError
+from callprep_server.runtime.settings import Address
 from tests.rpc.calls import (
     METRICS,
     MIB,

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from callprep.v1 import prepare_pb2
-from callprep_server.formats.base import Format
-from callprep_server.service import Service, prepare_recipe
+from callprep_server.codec.format import Format
+from callprep_server.service import Service
 from callprep_server.service.history import common_length
 from tests.registry.configs import refusal_of, registry_of, with_aliases
 from tests.service.preparing import MODELS, body_of, key_of, prepare, request_of, service_of, turn
@@ -87,7 +87,7 @@ def test_a_step_reads_and_returns_only_what_is_new(format, streamed, monkeypatch
         return read_all(self, texts, *rest)
 
     monkeypatch.setattr(Format, "read", counting)
-    monkeypatch.delattr(prepare_recipe, "targets_of")
+    monkeypatch.delattr("callprep_server.service.preparing.recipe.targets_of")
     response = send(body_of(format, *texts))
     assert len(read) == 2
     if streamed:

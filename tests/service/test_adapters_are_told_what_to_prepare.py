@@ -9,7 +9,10 @@ import pytest
 from callprep._adapter.splices import difference
 from callprep.v1 import prepare_pb2 as pb
 from callprep_server.errors import Refusal
-from callprep_server.rpc.servicer import Lasting
+from callprep_server.rpc.arrivals import Arrivals
+from callprep_server.rpc.scheduling import Scheduler
+from callprep_server.rpc.shell import Shell
+from callprep_server.rpc.streams import Streams
 from callprep_server.service import Answer
 from tests.service.preparing import service_of
 from tests.support.calls import run, user
@@ -122,18 +125,19 @@ def test_work_that_outlasts_its_call_goes_on_after_a_hasty_answer():
 
     class Call:
         def time_remaining(self):
-            return 0.02
+            return 0.2
+
+        async def read(self):
+            return bytes(300_000)  # So large a request runs in a thread.
 
     def work(_):
         may_finish.wait(30)
         finished.set()
         return Answer(b"late")
 
-    async def schedule(method, request, call, _):
-        return await asyncio.to_thread(method, request, call)
-
     async def call():
-        answer = await Lasting(work, lambda _: Answer(b"hasty")).answer(schedule, b"", Call())
+        shell = Shell(None, Arrivals(1), Scheduler(1), Streams(1, 1))
+        answer = await shell.unary(work, lambda *_: None, lambda _: Answer(b"hasty"))(Call())
         may_finish.set()
         return answer.payload, await asyncio.to_thread(finished.wait, 30)
 

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 
 from callprep_server.cli import environment
-from callprep_server.registry.terminal import printable
+from callprep_server.terminal import printable
 
 COMMANDS = ("serve", "proxy", "run", "prepare", "prune", "replay", "resolve", "models", "check")
 

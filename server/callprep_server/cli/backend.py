@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 _RETRY_SECONDS = 3.0
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    """Add the flags that say who answers."""
+def configure(parser: argparse.ArgumentParser, for_proxy: bool = False) -> None:
+    """Add the flags that say who answers. The proxy has a deadline and `--insecure` of its own."""
     group = parser.add_argument_group("who answers (default: this process)")
     source = group.add_mutually_exclusive_group()
     source.add_argument(
@@ -25,14 +25,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--server", metavar="HOST:PORT", help="a server, or unix:PATH; separate several by commas"
     )
     add = parser.add_argument_group("with --server").add_argument
-    add("--timeout", type=float, default=30.0, metavar="SECONDS", help="for a call (default: 30)")
+    if not for_proxy:
+        add(
+            "--timeout",
+            type=float,
+            default=30.0,
+            metavar="SECONDS",
+            help="for a call (default: 30)",
+        )
     add("--token", help="a bearer token; prefer CALLPREP_TOKEN, which others cannot see in ps")
     add("--tls", action="store_true", help="use TLS; the four flags below imply it")
     add("--ca-file", metavar="FILE", help="CA certificates to trust (default: public ones)")
     add("--cert-file", metavar="FILE", help="this client's certificate, for mutual TLS")
     add("--key-file", metavar="FILE", help="that certificate's key")
     add("--server-name", metavar="NAME", help="the name in the server's certificate")
-    add("--insecure", action="store_true", help="send the token beyond this host without TLS")
+    insecure = "--server-insecure" if for_proxy else "--insecure"
+    add(insecure, action="store_true", help="send the token beyond this host without TLS")
 
 
 def connect(args: argparse.Namespace) -> "Client":

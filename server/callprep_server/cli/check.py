@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from callprep_server.registry.terminal import printable
+from callprep_server.terminal import printable
 
 if TYPE_CHECKING:
     from callprep_server.registry import Registry
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         _print_changes(old, registry)
     if args.strict and registry.warnings:
         return 1
-    count = len(registry.links)
+    count = len(registry.branches)
     print(f"ok: {count:,} alias{'es' * (count != 1)}, revision {registry.revision}")
     return 0
 

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 from callprep.v1 import pruning_pb2 as pb
-from callprep_server.registry.terminal import printable
+from callprep_server.terminal import printable
 
 _MAX_ROWS = 20
 _MAX_TOOLS = 12

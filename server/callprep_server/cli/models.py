@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from callprep_server.cli import backend
 from callprep_server.cli.resolve import as_json
-from callprep_server.registry.terminal import printable
+from callprep_server.terminal import printable
 
 if TYPE_CHECKING:
     from callprep.v1.models_pb2 import ListedModel

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from callprep_server.cli import prune
-from callprep_server.registry.terminal import printable
+from callprep_server.terminal import printable
 
 
 def _index(text: str) -> int:

@@ -5,26 +5,21 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from callprep_server.cli import prune, serve
+from callprep_server.cli import backend, prune, serve
 
 if TYPE_CHECKING:
     from callprep_server.runtime.settings import ProxySettings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    serve.configure(parser)
-    without(parser, "--config", "--http-listen", "--http-origins", "--streams-mib", "--stream-idle")
-    parser.set_defaults(listen="127.0.0.1:8787")
-    insecure = parser._option_string_actions.pop("--insecure")
-    insecure.help = (insecure.help or "").replace("_SERVE_", "_PROXY_")
+    serve.configure(parser, for_proxy=True)
     configure_calls(parser)
-    parser._option_string_actions["--insecure"] = insecure
 
 
 def configure_calls(parser: argparse.ArgumentParser) -> None:
     """Add the flags that `run` has too."""
-    prune.configure_options(parser)
-    without(parser, "--edits-only", "--explain", "--timeout", "--insecure")
+    prune.configure_pruning(parser)
+    backend.configure(parser, for_proxy=True)
     add = parser.add_argument_group("the proxy").add_argument
     add("--shadow", action="store_true", help="report the cuts, and send histories whole")
     add("--record", type=Path, metavar="DIR", help="write each call here, for `callprep replay`")
@@ -36,15 +31,6 @@ def configure_calls(parser: argparse.ArgumentParser) -> None:
         help="other providers that an alias may lead to, each with the variable that holds its "
         "key; NAME= for one that needs none",
     )
-    add("--server-insecure", action="store_true", help="send --token to --server without TLS")
-
-
-def without(parser: argparse.ArgumentParser, *flags: str) -> None:
-    """Take out flags that came with another command's. Each keeps its default."""
-    for flag in flags:
-        action = parser._option_string_actions[flag]
-        parser._handle_conflict_resolve(action, [(flag, action)])
-        parser.set_defaults(**{action.dest: action.default})
 
 
 def _variables(text: str) -> dict[str, str]:
@@ -60,12 +46,11 @@ def settings_of(args: argparse.Namespace, own_urls: dict[str, str]) -> "ProxySet
     from callprep.options import OptionError, Options, prune_options
     from callprep_server.runtime.settings import ProxySettings
 
-    options: Any = {name: getattr(args, name) for name in Options.__annotations__}
-    options["explain"] = None
+    options: Any = {name: vars(args).get(name) for name in Options.__annotations__}
     try:
         prune_options(**options)
     except OptionError as error:
-        raise OptionError(prune._flag(error.field), error.problem) from None
+        raise OptionError(prune.flag_of(error.field), error.problem) from None
     keys = {}
     for name, variable in args.provider_keys.items():
         keys[name] = os.environ.get(variable, "").strip() or None
@@ -85,6 +70,6 @@ def settings_of(args: argparse.Namespace, own_urls: dict[str, str]) -> "ProxySet
 
 
 def run(args: argparse.Namespace) -> int:
-    from callprep_server.runtime import supervisor
+    from callprep_server.processes import supervisor
 
     return supervisor.serve(serve.settings_of(args, settings_of(args, {})))

@@ -24,14 +24,14 @@ def _rules(text: str) -> Any:
     return rules if isinstance(rules, list) else [rules]
 
 
-def _names(text: str) -> list[str]:
+def name_list(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def _indexes(text: str) -> list[int]:
-    if not all(name.isdecimal() for name in _names(text)):
+def index_list(text: str) -> list[int]:
+    if not all(name.isdecimal() for name in name_list(text)):
         raise argparse.ArgumentTypeError(f"{text!r} is not a list of indexes, such as 0,4,5")
-    return [int(name) for name in _names(text)]
+    return [int(name) for name in name_list(text)]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -56,9 +56,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def configure_options(parser: argparse.ArgumentParser) -> None:
     """Add the flags that `prepare` has too."""
     add = parser.add_argument
-    add("--model", metavar="ID", help="the model or alias whose provider's demands must be met")
     add("--edits-only", action="store_true", help="print an RFC 6902 patch in place of the result")
     add("--explain", action="store_true", help="show what went and why, on standard error")
+    configure_pruning(parser)
+    backend.configure(parser)
+
+
+def configure_pruning(parser: argparse.ArgumentParser) -> None:
+    """Add a flag for each of the client's `Options`, apart from `explain`."""
+    add = parser.add_argument
+    add("--model", metavar="ID", help="the model or alias whose provider's demands must be met")
 
     add = parser.add_argument_group("rules").add_argument
     add("--reasoning", metavar="R", help="remove all, before-last-message or none (default)")
@@ -80,9 +87,11 @@ def configure_options(parser: argparse.ArgumentParser) -> None:
     ):
         budget.add_argument(flag, type=int, metavar="N", help=meaning)
     add = budget.add_argument
-    add("--pinned-messages", type=_indexes, metavar="I,J", help="never cut these, counted from 0")
-    add("--pinned-tools", type=_names, metavar="A,B", help="never cut these tools' calls")
-    add("--pinned-latest", type=_names, metavar="A,B", help="never cut these tools' latest calls")
+    add("--pinned-messages", type=index_list, metavar="I,J", help="never cut these, counted from 0")
+    add("--pinned-tools", type=name_list, metavar="A,B", help="never cut these tools' calls")
+    add(
+        "--pinned-latest", type=name_list, metavar="A,B", help="never cut these tools' latest calls"
+    )
     add("--recall-tool", metavar="NAME", help="the tool through which the model gets back a cut")
 
     # Each has three states, since an alias or the body may give it a default.
@@ -97,7 +106,6 @@ def configure_options(parser: argparse.ArgumentParser) -> None:
     ):
         group.add_argument(flag, action=argparse.BooleanOptionalAction, help=meaning)
     provider.add_argument("--routing-key", metavar="KEY", help="chooses among a split's targets")
-    backend.configure(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -114,7 +122,7 @@ def send(
 ) -> int:
     """Make one call for each history in the input, and print the results."""
     from callprep.options import FORMATS, OptionError, Options, choice, prune_options
-    from callprep_server.cli import documents
+    from callprep_server.cli import inputs
     from callprep_server.cli.explain import explain, problems
 
     given: Any = {name: getattr(args, name) for name in Options.__annotations__}
@@ -125,14 +133,14 @@ def send(
             edits_only=args.edits_only,
         )
     except OptionError as error:
-        raise OptionError(_flag(error.field), error.problem) from None
+        raise OptionError(flag_of(error.field), error.problem) from None
 
     if args.file != "-":
-        histories = documents.read(Path(args.file).read_bytes(), args.file)
+        histories = inputs.read(Path(args.file).read_bytes(), args.file)
     elif sys.stdin.isatty():
         raise OptionError("FILE", "name a file, or pipe a history in")
     else:
-        histories = documents.read(sys.stdin.buffer.read(), "standard input")
+        histories = inputs.read(sys.stdin.buffer.read(), "standard input")
 
     results, explanations = [], []
     with backend.connect(args) as service:
@@ -157,7 +165,7 @@ def send(
     return 0
 
 
-def _flag(field: str) -> str:
+def flag_of(field: str) -> str:
     """`toolCalls[0].type` as `--tool-calls[0].type`."""
     name, bracket, rest = field.partition("[")
     return "--" + "".join(f"-{c.lower()}" if c.isupper() else c for c in name) + bracket + rest

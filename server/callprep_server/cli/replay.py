@@ -11,8 +11,8 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from callprep_server.cli.prune import _indexes, _names
-from callprep_server.registry.terminal import printable
+from callprep_server.cli.prune import index_list, name_list
+from callprep_server.terminal import printable
 
 
 def _budgets(text: str) -> list[int]:
@@ -50,9 +50,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--find", type=_text, metavar="TEXT", help="say when it came, and when and why it went")
     add("--html", type=Path, metavar="FILE", help="write a page that shows what the model saw")
-    add("--pinned-messages", type=_indexes, metavar="I,J", help="never cut these, from 0")
-    add("--pinned-latest", type=_names, metavar="A,B", help="never cut these tools' latest calls")
-    add("--pinned-tools", type=_names, metavar="A,B", help="never cut these tools' calls")
+    add("--pinned-messages", type=index_list, metavar="I,J", help="never cut these, from 0")
+    add(
+        "--pinned-latest", type=name_list, metavar="A,B", help="never cut these tools' latest calls"
+    )
+    add("--pinned-tools", type=name_list, metavar="A,B", help="never cut these tools' calls")
     add(
         "--low-water-percent",
         type=int,

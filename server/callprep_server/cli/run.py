@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from callprep.options import OptionError
-    from callprep_server.proxy import agents, launch
+    from callprep_server.processes import agents, launch
     from callprep_server.runtime import ports
     from callprep_server.runtime.settings import Address
 

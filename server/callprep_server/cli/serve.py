@@ -10,19 +10,15 @@ if TYPE_CHECKING:
     from callprep_server.runtime.settings import ProxySettings, Settings
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: argparse.ArgumentParser, for_proxy: bool = False) -> None:
+    """Add the command's arguments. The proxy has no RPC port, so it lacks the flags about that."""
+    parser.set_defaults(http_listen=None, http_origins=[], streams_mib=128, stream_idle=300)
     add = parser.add_argument
-    add("--config", type=Path, metavar="FILE", help="the model registry; changes take effect live")
     add(
         "--listen",
-        default="127.0.0.1:50051",
+        default="127.0.0.1:8787" if for_proxy else "127.0.0.1:50051",
         metavar="ADDRESS",
         help="HOST:PORT or unix:PATH; port 0 takes a free one (default: %(default)s)",
-    )
-    add(
-        "--http-listen",
-        metavar="ADDRESS",
-        help="also serve the unary RPCs here over HTTP, as JSON or protobuf (the Connect protocol)",
     )
     add(
         "--workers",
@@ -31,6 +27,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="processes that share the port; give one a core (default: %(default)s)",
     )
+
+    if not for_proxy:
+        add("--config", type=Path, metavar="FILE", help="the registry; changes take effect live")
+        _configure_rpcs(parser)
 
     add = parser.add_argument_group("security").add_argument
     add("--token-file", type=Path, metavar="FILE", help="the bearer tokens to accept, one a line")
@@ -43,18 +43,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="require client certificates, signed by an authority in this PEM file",
     )
     add(
-        "--http-origins",
-        type=_origins,
-        action="extend",
-        default=[],
-        metavar="URL,...",
-        help="let web pages from these origins call the HTTP port (default: none)",
-    )
-    add(
         "--insecure",
         action="store_true",
         help="listen beyond loopback without TLS and authentication, as a mesh provides them "
-        "(variable: CALLPREP_SERVE_INSECURE)",
+        f"(variable: CALLPREP_{'PROXY' if for_proxy else 'SERVE'}_INSECURE)",
     )
 
     add = parser.add_argument_group("limits, for each worker").add_argument
@@ -66,14 +58,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     for flag, default, meaning in (
         ("--in-flight-mib", 128, "shed large requests while this much is being worked on"),
-        ("--streams-mib", 128, "close the longest idle streams when all have received this much"),
         ("--conversations-mib", 512, "forget adapters' oldest conversations past this much"),
         ("--memory-mib", 1024, "shed requests still arriving while the process holds this much"),
     ):
         meaning += " (default: %(default)s)"
         add(flag, type=_whole(1), default=default, metavar="N", help=meaning)
     for flag, default, least, meaning in (
-        ("--stream-idle", 300, 0.1, "close a stream that has been idle this long"),
         ("--connection-age", 300, 1, "have callers reconnect this often, which spreads load"),
         ("--drain-delay", 1, 0, "after SIGTERM, take calls this long while health is NOT_SERVING"),
         ("--drain-timeout", 20, 0, "then give the calls in flight this long to finish"),
@@ -98,14 +88,43 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _configure_rpcs(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("HTTP and streams").add_argument
+    add(
+        "--http-listen",
+        metavar="ADDRESS",
+        help="also serve the unary RPCs here over HTTP, as JSON or protobuf (the Connect protocol)",
+    )
+    add(
+        "--http-origins",
+        type=_origins,
+        action="extend",
+        metavar="URL,...",
+        help="let web pages from these origins call the HTTP port (default: none)",
+    )
+    add(
+        "--streams-mib",
+        type=_whole(1),
+        metavar="N",
+        help="close a worker's longest idle streams when all hold this much (default: %(default)s)",
+    )
+    add(
+        "--stream-idle",
+        type=_seconds(0.1),
+        metavar="SECONDS",
+        help="close a stream that has been idle this long (default: %(default)s)",
+    )
+
+
 def run(args: argparse.Namespace) -> int:
-    from callprep_server.runtime.supervisor import serve
+    from callprep_server.processes.supervisor import serve
 
     return serve(settings_of(args))
 
 
 def settings_of(args: argparse.Namespace, proxy: "ProxySettings | None" = None) -> "Settings":
-    from callprep_server.runtime.settings import MIB, Address, Settings
+    from callprep_server.limits import MIB
+    from callprep_server.runtime.settings import Address, Settings
 
     return Settings(
         listen=Address.parse(args.listen),

@@ -5,14 +5,15 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from callprep_server.formats import files, jsontext, sdk_parts
-from callprep_server.formats.base import Fields, Request, count
-from callprep_server.formats.editor import Editor, Path
-from callprep_server.formats.json_format import JsonFormat
-from callprep_server.formats.jsontext import ABSENT, dig, objects, string
-from callprep_server.formats.misread import Misread, pointer, required
-from callprep_server.formats.notes import is_long_lived, note_flaw
-from callprep_server.formats.shapes import Shape
+from callprep_server.codec import attachments, jsontext
+from callprep_server.codec.decoders import Decoders
+from callprep_server.codec.editor import Editor, Path
+from callprep_server.codec.format import BodyFacts, Fields, count
+from callprep_server.codec.json_format import JsonFormat
+from callprep_server.codec.jsontext import ABSENT, dig, objects, string
+from callprep_server.codec.markers import is_long_lived, note_flaw
+from callprep_server.codec.misread import Misread, pointer, required
+from callprep_server.formats import sdk_parts
 from callprep_server.pruning.edits import AddResult
 from callprep_server.pruning.outline import (
     APPROVAL_REQUEST,
@@ -35,7 +36,7 @@ from callprep_server.pruning.outline import (
     Message,
     Part,
 )
-from callprep_server.pruning.repair.wording import EMPTY_ERROR
+from callprep_server.pruning.wording import EMPTY_ERROR
 from callprep_server.tokens.meter import Meter
 
 _OUTPUTS = ("text", "json", "error-text", "error-json", "content")
@@ -83,7 +84,7 @@ class _Output(Struct, rename="camel", gc=False):
 _OUTPUT = jsontext.decoder(_Output)
 
 
-def request_of(settings: Any) -> Request:
+def facts_of(settings: Any) -> BodyFacts:
     """What the SDK's call settings say."""
     options = settings.get("providerOptions")
     own = objects(list(options.values())) if type(options) is dict else []
@@ -94,7 +95,7 @@ def request_of(settings: Any) -> Request:
     holders = [*(tools.values() if type(tools) is dict else objects(tools)), *_system(settings)]
     held = [dig(holder, "providerOptions") for holder in holders]
     markers = [dig(each, *keys) for each in held if (keys := sdk_parts.marker_keys(each))]
-    return Request(
+    return BodyFacts(
         string(settings.get("model")),
         count(settings.get("maxOutputTokens")),
         dig(thinking, "blockBinding", "prefixMismatchBehavior") == "drop_block",
@@ -119,7 +120,7 @@ class AiSdk(JsonFormat):
     """An array of messages, or the options of `generateText` with one under `messages`."""
 
     name = "ai-sdk"
-    shape = Shape(_Message)
+    decoders = Decoders(_Message)
     own_part_types = tuple(
         kind for kind in sdk_parts.HOLDERS if kind.startswith(("tool", "reasoning"))
     )
@@ -127,8 +128,8 @@ class AiSdk(JsonFormat):
     orders_thinking = True
 
     @classmethod
-    def request(cls, fields: Fields) -> Request:
-        return request_of(fields)
+    def facts(cls, fields: Fields) -> BodyFacts:
+        return facts_of(fields)
 
     @classmethod
     def declared_tools(cls, fields: Fields) -> frozenset[str] | None:
@@ -148,7 +149,7 @@ class AiSdk(JsonFormat):
             else:
                 meter.tool(tool, tool.get("inputSchema"))
         meter.schema(dig(fields, "responseFormat", "schema"))
-        if self.request(fields).calls_on_server:
+        if self.facts(fields).calls_on_server:
             meter.stored()
         self.measure_unknown(fields, "instructions system tools responseFormat headers", meter)
 
@@ -273,7 +274,7 @@ class AiSdk(JsonFormat):
                 source = self._file(part, item)
                 # The SDK finds the true type of a file in a message, but not of one in an output.
                 label, where = string(item.get("mediaType")), (*path, index, "mediaType")
-                files.note_label(self.profile, message, part, where, label, source)
+                attachments.note_label(self.profile, message, part, where, label, source)
             elif kind not in ("text", "custom") and type(item) is dict and self.meter:
                 self.meter.unknown(part, item)
         for index in reversed(range(len(items))) if self.profile.rejects_blank_text else ():
@@ -304,8 +305,7 @@ class AiSdk(JsonFormat):
         editor.put((*holder, "providerOptions", *like.path[-2:]), Raw(like.value))
 
     def remove_id(self, editor: Editor, part: Part) -> None:
-        for provider in sdk_parts.ITEM_PROVIDERS:
-            editor.remove((*part.slot, "providerOptions", provider, "itemId"))
+        sdk_parts.remove_item_id(editor, (*part.slot, "providerOptions"))
 
     def id_path(self, part: Part) -> Path:
         return (*part.slot, "toolCallId")

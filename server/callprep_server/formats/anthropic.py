@@ -5,14 +5,14 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from callprep_server.formats import citations, files, jsontext
-from callprep_server.formats.base import Fields, Request, count
-from callprep_server.formats.editor import Path
-from callprep_server.formats.json_format import JsonFormat
-from callprep_server.formats.jsontext import ABSENT, dig, objects, string
-from callprep_server.formats.misread import Misread, pointer, required
-from callprep_server.formats.notes import is_long_lived, note_flaw, note_marker
-from callprep_server.formats.shapes import Shape
+from callprep_server.codec import attachments, citations, jsontext
+from callprep_server.codec.decoders import Decoders
+from callprep_server.codec.editor import Path
+from callprep_server.codec.format import BodyFacts, Fields, count
+from callprep_server.codec.json_format import JsonFormat
+from callprep_server.codec.jsontext import ABSENT, dig, objects, string
+from callprep_server.codec.markers import is_long_lived, note_flaw, note_marker
+from callprep_server.codec.misread import Misread, pointer, required
 from callprep_server.pruning.edits import AddResult
 from callprep_server.pruning.outline import (
     ASSISTANT,
@@ -37,12 +37,12 @@ from callprep_server.pruning.outline import (
     Message,
     Part,
 )
-from callprep_server.pruning.repair.wording import EMPTY_ERROR
+from callprep_server.pruning.wording import EMPTY_ERROR
 from callprep_server.tokens.meter import Meter
 
 _ROLES = {"user": USER, "assistant": ASSISTANT, "system": SYSTEM}
 _CONTINUATIONS = ("resumption", "compaction", "fallback_credit_token")
-_LONGEST_SETTING, _MOST_BETAS = 64, 32  # A `Request` is kept as the key of its plan.
+_LONGEST_SETTING, _MOST_BETAS = 64, 32  # A `BodyFacts` is kept as the key of its plan.
 _OPEN_LIST = ord("[")
 # Claude Code opens with this line, and a hash in it changes with each call. The count must not.
 _BILLING_LINE = "x-anthropic-billing-header:"
@@ -80,7 +80,7 @@ class Anthropic(JsonFormat):
     """A message's parts are its content blocks."""
 
     name = api = provider = "anthropic"
-    shape = Shape(_Message)
+    decoders = Decoders(_Message)
     own_part_types = ("tool_use", "tool_result", "server_tool_use", "thinking", "redacted_thinking")
     results_are_users = orders_thinking = True
 
@@ -91,7 +91,7 @@ class Anthropic(JsonFormat):
         )
 
     @classmethod
-    def request(cls, fields: Fields) -> Request:
+    def facts(cls, fields: Fields) -> BodyFacts:
         behavior = dig(fields, "thinking", "block_binding", "prefix_mismatch_behavior")
         holders = [*objects(fields.get("tools")), *objects(fields.get("system"))]
         markers = [
@@ -99,7 +99,7 @@ class Anthropic(JsonFormat):
         ]
         betas = fields.get("betas") or fields.get("anthropic_beta")
         betas = betas if type(betas) is list else []
-        return Request(
+        return BodyFacts(
             string(fields.get("model")),
             count(fields.get("max_tokens")),
             drops_stale_thinking=behavior == "drop_block",
@@ -118,7 +118,7 @@ class Anthropic(JsonFormat):
     def declared_tools(cls, fields: Fields) -> frozenset[str] | None:
         names = [string(tool.get("name")) for tool in objects(fields.get("tools"))]
         is_whole_body = "tools" in fields or "max_tokens" in fields
-        has_others = "" in names or fields.get("mcp_servers") or cls.request(fields).calls_on_server
+        has_others = "" in names or fields.get("mcp_servers") or cls.facts(fields).calls_on_server
         return frozenset(names) if is_whole_body and not has_others else None
 
     def measure(self, fields: Fields, meter: Meter) -> None:
@@ -141,7 +141,7 @@ class Anthropic(JsonFormat):
             meter.instruction()
         if dig(fields, "output_config", "task_budget"):
             meter.instruction()
-        if self.request(fields).calls_on_server:
+        if self.facts(fields).calls_on_server:
             meter.stored()
         known = "system tools output_config output_format mcp_servers thread resumption container"
         self.measure_unknown(fields, f"{known} fallback_credit_token", meter)
@@ -294,7 +294,7 @@ class Anthropic(JsonFormat):
             self.media(part, label or ("image" if kind == "image" else ""), data)
             if kind == "image":
                 path = (*path, "source", "media_type")
-                files.note_label(self.profile, message, part, path, label, data)
+                attachments.note_label(self.profile, message, part, path, label, data)
         elif not meter:
             return
         elif kind == "text":

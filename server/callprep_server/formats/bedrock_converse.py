@@ -5,14 +5,14 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from callprep_server.formats import citations, files, jsontext
-from callprep_server.formats.base import Fields, Request, count
-from callprep_server.formats.editor import Editor, Path
-from callprep_server.formats.json_format import JsonFormat
-from callprep_server.formats.jsontext import ABSENT, dig, objects, string
-from callprep_server.formats.misread import Misread, pointer, required
-from callprep_server.formats.notes import is_long_lived, note_flaw, note_marker
-from callprep_server.formats.shapes import Shape
+from callprep_server.codec import attachments, citations, jsontext
+from callprep_server.codec.decoders import Decoders
+from callprep_server.codec.editor import Editor, Path
+from callprep_server.codec.format import BodyFacts, Fields, count
+from callprep_server.codec.json_format import JsonFormat
+from callprep_server.codec.jsontext import ABSENT, dig, objects, string
+from callprep_server.codec.markers import is_long_lived, note_flaw, note_marker
+from callprep_server.codec.misread import Misread, pointer, required
 from callprep_server.pruning.edits import AddResult
 from callprep_server.pruning.outline import (
     ASSISTANT,
@@ -36,7 +36,7 @@ from callprep_server.pruning.outline import (
     Message,
     Part,
 )
-from callprep_server.pruning.repair.wording import DOCUMENT_LABEL, EMPTY_ERROR
+from callprep_server.pruning.wording import DOCUMENT_LABEL, EMPTY_ERROR
 from callprep_server.tokens.meter import Meter
 
 _ROLES = {"user": USER, "assistant": ASSISTANT, "system": SYSTEM}
@@ -82,7 +82,7 @@ class BedrockConverse(JsonFormat):
 
     name = api = "bedrock-converse"
     provider = "bedrock"
-    shape = Shape(_Message)
+    decoders = Decoders(_Message)
     results_are_users = markers_are_blocks = orders_thinking = True
 
     @classmethod
@@ -100,11 +100,11 @@ class BedrockConverse(JsonFormat):
         return "promptVariables" in fields
 
     @classmethod
-    def request(cls, fields: Fields) -> Request:
+    def facts(cls, fields: Fields) -> BodyFacts:
         tools = objects(dig(fields, "toolConfig", "tools"))
         markers = [each.get("cachePoint") for each in (*tools, *objects(fields.get("system")))]
         thinking = dig(fields, "additionalModelRequestFields", "thinking")
-        return Request(
+        return BodyFacts(
             string(fields.get("modelId")),
             count(dig(fields, "inferenceConfig", "maxTokens")),
             dig(thinking, "block_binding", "prefix_mismatch_behavior") == "drop_block",
@@ -127,7 +127,7 @@ class BedrockConverse(JsonFormat):
             else:
                 self.measure_rest(meter.definitions, tool, ("cachePoint",))
         meter.schema(dig(fields, "outputConfig", "textFormat", "structure"))
-        if self.request(fields).thinking not in ("", "disabled"):
+        if self.facts(fields).thinking not in ("", "disabled"):
             meter.instruction()
         if self.is_stored(fields):
             meter.stored()
@@ -244,7 +244,9 @@ class BedrockConverse(JsonFormat):
             source, ending = file.get("source"), string(file.get("format"))
             if kind == "image":
                 data = string(dig(source, "bytes"))
-                files.note_label(self.profile, message, part, (*path, kind, "format"), ending, data)
+                attachments.note_label(
+                    self.profile, message, part, (*path, kind, "format"), ending, data
+                )
             elif kind == "document":
                 part.sources += (citations.DOCUMENT,)
                 message.file_names += ((part, (*path, kind, "name"), string(file.get("name"))),)

@@ -6,14 +6,14 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from callprep_server.formats import detection, jsontext
-from callprep_server.formats.base import Fields, Request, count
-from callprep_server.formats.editor import Editor, Path
-from callprep_server.formats.json_format import JsonFormat
-from callprep_server.formats.jsontext import ABSENT, dig, objects, string
-from callprep_server.formats.misread import Misread, pointer, required
-from callprep_server.formats.notes import note_flaw
-from callprep_server.formats.shapes import Shape
+from callprep_server.codec import detection, jsontext
+from callprep_server.codec.decoders import Decoders
+from callprep_server.codec.editor import Editor, Path
+from callprep_server.codec.format import BodyFacts, Fields, count
+from callprep_server.codec.json_format import JsonFormat
+from callprep_server.codec.jsontext import ABSENT, dig, objects, string
+from callprep_server.codec.markers import note_flaw
+from callprep_server.codec.misread import Misread, pointer, required
 from callprep_server.pruning.edits import AddResult
 from callprep_server.pruning.outline import (
     ASSISTANT,
@@ -34,7 +34,7 @@ from callprep_server.pruning.outline import (
     Message,
     Part,
 )
-from callprep_server.pruning.repair.wording import PLACEHOLDER_SIGNATURE
+from callprep_server.pruning.wording import PLACEHOLDER_SIGNATURE
 from callprep_server.tokens.media import Clip
 from callprep_server.tokens.meter import Meter
 
@@ -85,7 +85,7 @@ class _Content(Struct, gc=False):
     type: Any = None
 
 
-_PART = Shape(_Part)
+_PART = Decoders(_Part)
 
 
 def _either(found: Any, snake: str) -> Any:
@@ -102,14 +102,14 @@ def _both(snakes: Sequence[str]) -> list[str]:
     return [*snakes, *map(_camel, snakes)]
 
 
-class Gemini(JsonFormat):
+class GenerateContent(JsonFormat):
     """A REST body, or the arguments of the Python SDK, which has most fields under `config`."""
 
     name = api = "gemini"
     provider = "google"
     key = "contents"
     content_key = "parts"
-    shape = Shape(_Content)
+    decoders = Decoders(_Content)
     takes_bare_content = results_are_users = results_in_call_order = True
 
     @classmethod
@@ -117,9 +117,9 @@ class Gemini(JsonFormat):
         return "parts" in message and "content" not in message
 
     @classmethod
-    def request(cls, fields: Fields) -> Request:
+    def facts(cls, fields: Fields) -> BodyFacts:
         holders = (fields, fields.get("config"))
-        return Request(
+        return BodyFacts(
             string(fields.get("model")),
             count(_either(_generation(fields), "max_output_tokens")),
             calls_on_server=any(_either(holder, "cached_content") for holder in holders),
@@ -132,7 +132,7 @@ class Gemini(JsonFormat):
         meter.schema(
             _either(generation, "response_json_schema") or _either(generation, "response_schema")
         )
-        if self.request(fields).calls_on_server:
+        if self.facts(fields).calls_on_server:
             meter.stored()
         for holder in (fields, fields.get("config")):
             self.measure_unknown(holder, " ".join(_both(_KNOWN_FIELDS.split())), meter)
@@ -308,4 +308,4 @@ def _number(value: Any) -> float | None:
     return None
 
 
-FORMAT = Gemini
+FORMAT = GenerateContent

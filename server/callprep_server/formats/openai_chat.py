@@ -6,14 +6,14 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from callprep_server.formats import files, jsontext
-from callprep_server.formats.base import Fields, Request, count
-from callprep_server.formats.editor import Editor, Path
-from callprep_server.formats.json_format import JsonFormat
-from callprep_server.formats.jsontext import ABSENT, dig, objects, string
-from callprep_server.formats.misread import Misread, required
-from callprep_server.formats.notes import is_long_lived, note_flaw, note_marker
-from callprep_server.formats.shapes import Shape
+from callprep_server.codec import attachments, jsontext
+from callprep_server.codec.decoders import Decoders
+from callprep_server.codec.editor import Editor, Path
+from callprep_server.codec.format import BodyFacts, Fields, count
+from callprep_server.codec.json_format import JsonFormat
+from callprep_server.codec.jsontext import ABSENT, dig, objects, string
+from callprep_server.codec.markers import is_long_lived, note_flaw, note_marker
+from callprep_server.codec.misread import Misread, required
 from callprep_server.pruning.edits import AddResult
 from callprep_server.pruning.outline import (
     ASSISTANT,
@@ -35,7 +35,7 @@ from callprep_server.pruning.outline import (
     Message,
     Part,
 )
-from callprep_server.pruning.repair.wording import PLACEHOLDER_SIGNATURE
+from callprep_server.pruning.wording import PLACEHOLDER_SIGNATURE
 from callprep_server.tokens.meter import Meter
 
 _ROLES = {
@@ -114,7 +114,7 @@ class OpenAiChat(JsonFormat):
 
     name = api = "openai-chat"
     provider = "openai"
-    shape = Shape(_Message)
+    decoders = Decoders(_Message)
     own_part_types = ("image_url", "input_audio")
 
     @classmethod
@@ -127,9 +127,9 @@ class OpenAiChat(JsonFormat):
         return "tools" if any(dig(tool, "function", "name") for tool in tools) else ""
 
     @classmethod
-    def request(cls, fields: Fields) -> Request:
+    def facts(cls, fields: Fields) -> BodyFacts:
         markers = [tool.get("cache_control") for tool in objects(fields.get("tools"))]
-        return Request(
+        return BodyFacts(
             string(fields.get("model")),
             count(fields.get("max_completion_tokens") or fields.get("max_tokens")),
             cache_markers=tuple(map(is_long_lived, filter(None, markers))),
@@ -243,7 +243,7 @@ class OpenAiChat(JsonFormat):
         self.media(part, _MEDIA[block.type], string(source), string(dig(inner, "detail")))
         if block.type == "image_url":
             path = (*path, "image_url", *(["url"] if type(inner) is dict else []))
-            files.note_label_in_url(self.profile, message, part, path, string(source))
+            attachments.note_label_in_url(self.profile, message, part, path, string(source))
 
     def _assistant_fields(self, message: Message, found: _Message) -> None:
         parts = message.parts
@@ -320,9 +320,7 @@ class OpenAiChat(JsonFormat):
         return bool(self.profile.foreign_fields) or super().needs_inspecting(texts)
 
     def inspect(self, message: Message, text: Any, index: int) -> None:
-        if (
-            foreign := self.profile.foreign_fields
-        ):  # Even when it is null, such a field is rejected.
+        if foreign := self.profile.foreign_fields:  # Such a field is rejected even if it is null.
             read = {part.slot for part in message.parts}
             for key, value in self.element(text, ()).items():
                 if key in foreign and not value and (key,) not in read:

@@ -6,14 +6,15 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
-from callprep_server.formats import detection, files, jsontext
-from callprep_server.formats.base import UNKNOWN_ROLE, Fields, Request, count
-from callprep_server.formats.editor import Editor, Path
-from callprep_server.formats.json_format import BREAKPOINT, JsonFormat
-from callprep_server.formats.jsontext import ABSENT, dig, objects, string
-from callprep_server.formats.misread import Misread, required
-from callprep_server.formats.notes import note_flaw, note_marker
-from callprep_server.formats.shapes import Shape
+from callprep_server.codec import attachments, detection, jsontext
+from callprep_server.codec.decoders import Decoders
+from callprep_server.codec.editor import Editor, Path
+from callprep_server.codec.format import UNKNOWN_ROLE, BodyFacts, Fields, count
+from callprep_server.codec.json_format import JsonFormat
+from callprep_server.codec.jsontext import ABSENT, dig, objects, string
+from callprep_server.codec.markers import note_flaw, note_marker
+from callprep_server.codec.misread import Misread, required
+from callprep_server.codec.spelling import BREAKPOINT
 from callprep_server.pruning.edits import AddResult
 from callprep_server.pruning.outline import (
     ASSISTANT,
@@ -116,7 +117,7 @@ class OpenAiResponses(JsonFormat):
     text_type = "input_text"
     output_key = "output"
     takes_bare_content = True
-    shape = Shape(_Item)
+    decoders = Decoders(_Item)
     own_part_types = ("input_text", "output_text", "input_image", "input_file")
 
     @classmethod
@@ -129,8 +130,8 @@ class OpenAiResponses(JsonFormat):
         return not fields.keys().isdisjoint(("previous_response_id", "conversation", "prompt"))
 
     @classmethod
-    def request(cls, fields: Fields) -> Request:
-        return Request(
+    def facts(cls, fields: Fields) -> BodyFacts:
+        return BodyFacts(
             string(fields.get("model")),
             count(fields.get("max_output_tokens")),
             calls_on_server=bool(fields.get("previous_response_id") or fields.get("conversation")),
@@ -138,7 +139,7 @@ class OpenAiResponses(JsonFormat):
         )
 
     def measure(self, fields: Fields, meter: Meter) -> None:
-        if self.request(fields).calls_on_server or fields.get("prompt"):
+        if self.facts(fields).calls_on_server or fields.get("prompt"):
             meter.stored()
         if variables := dig(fields, "prompt", "variables"):
             meter.unknown(meter.definitions, variables)
@@ -225,7 +226,7 @@ class OpenAiResponses(JsonFormat):
         if self.profile.takes_cache_breakpoints:
             note_marker(message, part, dig(block, BREAKPOINT), *path[len(part.slot) :], BREAKPOINT)
         if url := string(dig(block, "image_url")):
-            files.note_label_in_url(self.profile, message, part, (*path, "image_url"), url)
+            attachments.note_label_in_url(self.profile, message, part, (*path, "image_url"), url)
 
     def _has_foreign_id(self, item: _Item) -> bool:
         if not (self.profile.checks_item_ids and (id := string(item.id))):

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from callprep_server.formats import citations, jsontext
-from callprep_server.formats.base import Format
-from callprep_server.formats.jsontext import dig, string
-from callprep_server.formats.misread import Misread, pointer
-from callprep_server.formats.notes import note_flaw, note_marker
+from callprep_server.codec import citations, jsontext
+from callprep_server.codec.editor import Editor, Path
+from callprep_server.codec.format import Format
+from callprep_server.codec.jsontext import dig, string
+from callprep_server.codec.markers import note_flaw, note_marker
+from callprep_server.codec.misread import Misread, pointer
 from callprep_server.pruning.outline import (
     ASSISTANT,
     ASYNC,
@@ -99,6 +100,12 @@ def plain_marker(profile: Profile) -> Marker:
     if profile.takes_cache_breakpoints:
         return Marker(None, _BREAKPOINTS[0], b'{"mode":"explicit"}')
     return Marker(None, _MARKERS[0], b'{"type":"ephemeral"}')
+
+
+def remove_item_id(editor: Editor, options: Path) -> None:
+    """Take the id under which a part is stored out of its provider options."""
+    for provider in ITEM_PROVIDERS:
+        editor.remove((*options, provider, "itemId"))
 
 
 def reasoning_part(format: Format, slot: Any, text: str) -> Part:

@@ -1,4 +1,9 @@
-"""The AI SDK's messages as `ModelMessage` protos. Each is held as the bytes that it came in."""
+"""The AI SDK's messages as `ModelMessage` protos. Each is held as the bytes that it came in.
+
+They have a reader of their own beside `ai_sdk.py`, since turning each into JSON first would make a
+call with only rules take over half as long again. What their parts mean is in `sdk_parts.py`, which
+both readers share. Most kinds of edit are rare, and those do go through JSON.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,16 +12,16 @@ from google.protobuf.message import DecodeError
 from msgspec import Raw
 
 from callprep.v1 import messages_pb2 as pb
+from callprep_server.codec import attachments, jsontext
+from callprep_server.codec.editor import Editor, Path
+from callprep_server.codec.format import Format, Texts
+from callprep_server.codec.markers import note_flaw
+from callprep_server.codec.misread import Misread, pointer, required
 from callprep_server.errors import Refusal
-from callprep_server.formats import files, jsontext, sdk_parts
-from callprep_server.formats.base import Format
-from callprep_server.formats.editor import Path
-from callprep_server.formats.misread import Misread, pointer, required
-from callprep_server.formats.notes import note_flaw
-from callprep_server.formats.typed_edits import rewritten
-from callprep_server.pruning.edits import (
-    Edit,
-)
+from callprep_server.formats import sdk_parts
+from callprep_server.formats.ai_sdk import AiSdk
+from callprep_server.formats.typed_json import AsJson
+from callprep_server.pruning.edits import Edit, RemoveItemId, RemovePart, RewriteId
 from callprep_server.pruning.outline import (
     APPROVAL_REQUEST,
     APPROVAL_RESPONSE,
@@ -37,7 +42,7 @@ from callprep_server.pruning.outline import (
     Message,
     Part,
 )
-from callprep_server.pruning.repair.wording import EMPTY_ERROR
+from callprep_server.pruning.wording import EMPTY_ERROR
 
 _ROLES = {pb.Role.Value(f"ROLE_{name.upper()}"): role for name, role in sdk_parts.ROLES.items()}
 _HOLDERS = {kind.replace("-", "_"): roles for kind, roles in sdk_parts.HOLDERS.items()}
@@ -221,7 +226,7 @@ class Typed(Format):
         if kind in ("file", "image"):
             source = self._file(part, slot, kind, file := getattr(item, kind))
             path = (*slot, "mediaType")
-            files.note_label(self.profile, message, part, path, file.media_type, source)
+            attachments.note_label(self.profile, message, part, path, file.media_type, source)
         elif self.meter and kind == "text":
             self.meter.text(part, item.text.text)
 
@@ -234,10 +239,34 @@ class Typed(Format):
             return None
 
     def rewrite(
-        self, text: bytes, message: Message, edits: Sequence[Edit], texts: Sequence[Any] = ()
+        self, text: bytes, message: Message, edits: Sequence[Edit], texts: Texts = ()
     ) -> _Messages:
-        written = rewritten(self, text, message, edits, texts)
-        return _Messages([each.SerializeToString(deterministic=True) for each in written])
+        if {RemovePart, RemoveItemId, RewriteId}.issuperset(map(type, edits)):
+            return _Messages([_with_bulk_edits(text, edits)])
+        history, sdk = AsJson(texts), AiSdk(None, self.profile, in_body=False)
+        edited = sdk.rewrite(history.json_of(text), message, edits, history)
+        return _Messages(map(history.proto_of, edited.texts()))
+
+
+def _with_bulk_edits(text: bytes, edits: Sequence[Edit]) -> bytes:
+    """Rules, and a change of provider, make these edits to most messages, so they skip the JSON."""
+    message = pb.ModelMessage.FromString(text)
+    parts, gone = message.parts.parts, []
+    for edit in edits:
+        if type(edit) is RewriteId:
+            part = parts[edit.part.position]
+            getattr(part, part.WhichOneof("kind") or "").tool_call_id = edit.id
+        elif type(edit) is RemoveItemId:
+            part = parts[edit.part.position]
+            options = Editor(_json(part.provider_options_json, (), "providerOptions"))
+            sdk_parts.remove_item_id(options, ())
+            options.finish()
+            part.provider_options_json = jsontext.unmask(options.texts()[0]).decode()
+        elif type(edit) is RemovePart:
+            gone.append(edit.part.position)
+    for position in sorted(gone, reverse=True):
+        del parts[position]
+    return message.SerializeToString(deterministic=True)
 
 
 def _json(text: str, slot: Any, name: str) -> Raw:

@@ -11,10 +11,10 @@ from callprep.errors import CallprepError
 from callprep.v1 import models_pb2 as pb
 from callprep_server.errors import Refusal
 from callprep_server.registry import Registry, clouds
-from callprep_server.rpc.servicer import Outcome, attempt
+from callprep_server.rpc.scheduling import Scheduler
+from callprep_server.rpc.servicer import Reply
 from callprep_server.rpc.shell import Recorder
-from callprep_server.rpc.statuses import CODES, Call
-from callprep_server.runtime.scheduling import Scheduler
+from callprep_server.rpc.statuses import CODES
 from callprep_server.service import Service
 
 _T = TypeVar("_T")
@@ -26,36 +26,21 @@ def error_of(refusal: Refusal) -> CallprepError:
     return CallprepError(CODES[refusal.reason], refusal.reason, refusal.message, refusal.metadata)
 
 
-class _NoCaller:
-    """Stands in for an RPC's caller. It has no deadline, and takes no status."""
-
-    def time_remaining(self) -> None:
-        return None
-
-    def invocation_metadata(self) -> None:
-        return None
-
-    def set_code(self, _: object, /) -> None:
-        pass
-
-    set_details = set_trailing_metadata = set_code
-
-
 class _Replica:
     def __init__(self, service: Service, scheduler: Scheduler, record: Recorder) -> None:
-        self._method = partial(attempt, service.adapt_call)
+        self._work = service.adapt_call
         self._scheduler, self._record = scheduler, record
 
     async def call(self, rpc: str, payload: bytes, deadline: float) -> bytes:
-        started, caller = perf_counter(), cast(Call, _NoCaller())
-        outcome: Outcome | None = None
+        started = perf_counter()
+        reply: Reply | None = None
         try:
-            outcome = await self._scheduler.run(self._method, payload, caller, len(payload))
+            reply = await self._scheduler.run(self._work, payload, None, len(payload))
         finally:
-            self._record(caller, perf_counter() - started, outcome)
-        if isinstance(outcome, Refusal):
-            raise error_of(outcome)
-        return outcome.payload
+            self._record(None, perf_counter() - started, reply)
+        if isinstance(reply, Refusal):
+            raise error_of(reply)
+        return reply.payload
 
     def open(self, rpc: str, deadline: float) -> NoReturn:
         raise NotImplementedError("an adapter opens no stream")

@@ -24,15 +24,15 @@ from callprep.errors import CallprepError, failure, invalid
 from callprep.v1 import prepare_pb2 as pb
 from callprep_server.errors import Refusal
 from callprep_server.proxy import backends, upstream
-from callprep_server.proxy.ledger import Ends, Entry, Ledger
+from callprep_server.proxy.accounts import Accounts, Ends, PassedCall
 from callprep_server.rpc.arrivals import Arrivals
 from callprep_server.rpc.connect import HttpCall, ask_for_body, health
 from callprep_server.rpc.origins import Origins
-from callprep_server.runtime.files import Files
+from callprep_server.rpc.scheduling import Scheduler
 from callprep_server.runtime.http import HttpServer
 from callprep_server.runtime.metrics import ProxyTotals
-from callprep_server.runtime.scheduling import Scheduler
 from callprep_server.runtime.settings import Settings
+from callprep_server.runtime.watched import WatchedFiles
 
 _TARGET = re.compile(r"/([^/?#]*)([^?#]*)(\?[^#]*)?")
 _MODEL = re.compile(rb'"model"\s*:\s*"([^"\\]{1,1024})"')
@@ -61,7 +61,7 @@ class Proxy:
     def __init__(
         self,
         settings: Settings,
-        files: Files,
+        files: WatchedFiles,
         own: backends.InProcess,
         arrivals: Arrivals,
         scheduler: Scheduler,
@@ -80,7 +80,7 @@ class Proxy:
             if server
             else backends.OwnProviders(files.config.current)
         )
-        self._ledger = Ledger(totals, files.config.current, proxy.record, self._adapter.shadow)
+        self._ledger = Accounts(totals, files.config.current, proxy.record, self._adapter.shadow)
         self._upstream = upstream.Upstream()
         self._http = HttpServer(self._answer, settings, draining, scheduler)
 
@@ -182,7 +182,9 @@ class Proxy:
         finally:
             if ends:
                 model = unquote(at[1]) if at.lastindex else ""
-                self._ledger.note(Entry(body, route.api, model, session, started, report), ends)
+                self._ledger.note(
+                    PassedCall(body, route.api, model, session, started, report), ends
+                )
 
     async def _names_alias(self, url: str, api: str, body: bytes) -> bool:
         """Whether a refused body's model is callprep's name, which no provider should be sent."""

@@ -59,9 +59,7 @@ class Decisions:
     def __init__(self, above: "Decisions | None") -> None:
         self.removed: dict[Part, Cause] = {}
         self.edits: dict[Part | int, tuple[Edit, ...]] = {}  # By part, or by a message's index.
-        self.tokens: dict[
-            Part, int
-        ] = {}  # To send for a part, where that is not what it came with.
+        self.tokens: dict[Part, int] = {}  # Of each part whose count an edit has changed.
         self.removed_earlier: dict[Part, Cause] = {}  # By the stages below alone.
         if above:
             above.removed_earlier = self.removed

@@ -90,6 +90,7 @@ class Engine:
             self._stages.insert(0, stage)
             if type(stage) is Cutting:
                 self._cutting = stage
+        self._linking, *self._after_linking = self._stages
         self.decisions = self._stages[-1].decisions  # Those of all stages.
         self.outcome = Outcome(context, self.decisions)
 
@@ -115,7 +116,7 @@ class Engine:
     def go_back(self, length: int) -> None:
         """Keep only the first `length` messages."""
         messages = self.outline.messages
-        linking = self._stages[0].decisions
+        linking = self._linking.decisions
         linking.reopen(max(length - 1, 0))  # The message before them may now be the newest.
         linking.reopen(linking.decided_until)  # The links are made anew from its checkpoint on.
         self.tokens_before -= self._tokens_of(messages[length:])
@@ -156,7 +157,7 @@ class Engine:
         """Bring the outcome up to date, and return the messages whose edits have changed."""
         flags, end = self.outline.flags, len(self.outline.messages)
         if was_newest := self._context.decided_as_newest:
-            self._stages[1].decisions.reopen(min(was_newest))
+            self._after_linking[0].decisions.reopen(min(was_newest))
             was_newest.clear()
         for stage in self._stages:
             if flags & stage.needs == stage.needs:

@@ -41,13 +41,9 @@ class Policy:
     calls_on_server: bool = False
     may_have_tools: bool = True  # False only where the request is seen to declare none.
     bytes_elsewhere: int = 0  # Of the request outside its messages, about.
-    short_marker_elsewhere: bool = (
-        False  # Its system text or tools have a five-minute cache marker.
-    )
+    short_marker_elsewhere: bool = False  # Its system text or tools have a five-minute marker.
     markers_elsewhere: int = 0  # Cache markers of the request that are outside its messages.
-    long_marker_at_end: bool = (
-        False  # The body has a one-hour marker, which comes after all others.
-    )
+    long_marker_at_end: bool = False  # The body has a one-hour marker, which comes last of all.
     place_cache_markers: bool | None = None  # None: only where the request has some.
     recall_tool: str = ""
 

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence, Set
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 from msgspec import Struct, field
 
@@ -80,6 +80,10 @@ class Stage(ABC):
     # Flags that must all have occurred in the history for the stage to have anything to do.
     needs: ClassVar[int] = 0
     reads_sizes: ClassVar[bool] = False  # A moved cache marker changes those, and nothing else.
+    # A stage that must remember something from one message to the next names a struct for it here.
+    # It then has one in `notes`, which goes back with its decisions when the history does.
+    notes_type: ClassVar[type[Struct] | None] = None
+    notes: Any
 
     def __init__(self, context: Context, decisions: Decisions) -> None:
         self.context = context
@@ -88,6 +92,9 @@ class Stage(ABC):
         self.policy = context.policy
         self.profile = context.policy.profile
         self.link_of = context.links.of
+        if self.notes_type:
+            self.notes = self.notes_type()
+            decisions.keep_notes(self.notes)
 
     @classmethod
     @abstractmethod

@@ -1,9 +1,24 @@
-"""The only text that a budget ever adds to a history. None of it stands in the model's turns."""
+"""All the text that callprep ever adds to a history."""
 
-PLACEHOLDER = "[removed to fit the context window]"
+# What repairs add.
 UNKNOWN_OUTCOME = (
     "No result was recorded for this call, so its outcome is unknown: it may or may not have run."
 )
+UNREAD_MEDIA = "[a file was left out here, since this model cannot read it]"
+EXCESS_MEDIA = "[a file was left out here, to stay within the provider's limits]"
+EMPTY_ERROR = "The tool failed and gave no message."
+DOCUMENT_LABEL = "(Attached.)"
+UNPARSED_ARGUMENTS = "unparsed_arguments"  # The key under which arguments that are no JSON stay.
+PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"  # Google documents it for foreign calls.
+# For a turn that the provider wants and nobody took.
+ASSISTANT_TURN = "(No reply.)"
+USER_TURN = "(Start of the conversation.)"
+GO_ON = (
+    "Continue."  # After last words of the assistant's that the model would refuse to go on from.
+)
+
+# What a budget adds. None of it stands in the model's turns.
+PLACEHOLDER = "[removed to fit the context window]"
 
 # An extract explains its first gap, and has the short mark at the others.
 GAP = "[…]"

@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 
 from callprep_server.registry import clouds, spellings
-from callprep_server.registry.providers import BUILT_IN
+from callprep_server.registry.endpoints import BUILT_IN
 from callprep_server.registry.rows import Row, read_row
 
 SNAPSHOT = Path(__file__).parent / "data" / "catalog.json.gz"

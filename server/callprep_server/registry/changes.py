@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from callprep_server.errors import Refusal
-from callprep_server.registry.providers import KINDS, UPLOAD_KINDS
+from callprep_server.registry.endpoints import KINDS, UPLOAD_KINDS
 from callprep_server.registry.registry import Registry
-from callprep_server.registry.routes import Resolution
-from callprep_server.registry.routing import Alias, Hop
+from callprep_server.registry.resolution import Resolution
+from callprep_server.registry.router import Alias, Hop
 
 _ANY_NAME = "*/*"  # Gateways take only names with a slash.
-Answer = dict[str, Any]
+Told = dict[str, Any]
 
 
-class Change(NamedTuple):
+class NameChange(NamedTuple):
     """What becomes of one name. `provider:*` stands for every name that has no alias there."""
 
     verb: str  # `gone`, `changed` or `added`.
@@ -26,7 +26,7 @@ class Change(NamedTuple):
     details: tuple[str, ...]
 
 
-def changes(old: Registry, new: Registry) -> list[Change]:
+def changes(old: Registry, new: Registry) -> list[NameChange]:
     """Every difference: the names that go, then those that change, then the new ones."""
     comparison = _Comparison(old, new)
     found: dict[tuple[str, str, tuple[str, ...]], list[str]] = {}
@@ -35,13 +35,15 @@ def changes(old: Registry, new: Registry) -> list[Change]:
             verb, details = difference
             key = (verb, model_id.replace(_ANY_NAME, "*"), tuple(details))
             found.setdefault(key, []).append(kind)
-    listed = [Change(verb, name, kinds, details) for (verb, name, details), kinds in found.items()]
+    listed = [
+        NameChange(verb, name, kinds, details) for (verb, name, details), kinds in found.items()
+    ]
     return sorted(listed, key=lambda each: (("gone", "changed", "added").index(each.verb), each.id))
 
 
 def _names(registry: Registry, other: Registry) -> Iterator[tuple[str, str]]:
     """The ids whose answer this config has a say in, each with its kind."""
-    yield from ((alias.id, alias.kind) for alias in registry.links)
+    yield from ((alias.id, alias.kind) for alias in registry.branches)
     for kind in KINDS:
         if kind in UPLOAD_KINDS:
             yield from ((name, kind) for name in registry.router.providers)
@@ -53,17 +55,17 @@ def _names(registry: Registry, other: Registry) -> Iterator[tuple[str, str]]:
     yield from ((model_id, "language") for model_id in registry.models)
     if registry.catalog.digest != other.catalog.digest:
         for each in registry.listing:
-            if each.from_catalog and each.facts != other.facts(each.route):
+            if each.from_catalog and each.facts != other.facts(each.deployment):
                 yield each.id, each.kind
 
 
 class _Comparison:
     def __init__(self, old: Registry, new: Registry) -> None:
         self._old, self._new = old, new
-        self._new_aliases = {(alias.id, alias.kind): alias for alias in new.links}
+        self._new_aliases = {(alias.id, alias.kind): alias for alias in new.branches}
         # The targets that changed among those that only a routing key reaches, by old alias.
         self._behind: dict[Alias, list[str]] = {}
-        for alias in old.links:  # An alias comes after all that it leads to.
+        for alias in old.branches:  # An alias comes after all that it leads to.
             self._behind[alias] = list(dict.fromkeys(self._changed_targets(alias)))
 
     def of(self, model_id: str, kind: str) -> tuple[str, list[str]] | None:
@@ -78,15 +80,15 @@ class _Comparison:
         return ("changed", details) if details else None
 
     def _changed_targets(self, alias: Alias) -> Iterator[str]:
-        links = self._old.links[alias]
-        for link in links.choices + links.failover:
-            if isinstance(link.hop.end, Alias):
-                yield from self._behind[link.hop.end]
+        branches = self._old.branches[alias]
+        for branch in branches.choices + branches.failover:
+            if isinstance(branch.hop.end, Alias):
+                yield from self._behind[branch.hop.end]
         if successor := self._new_aliases.get((alias.id, alias.kind)):
-            hops = {link.id: link.hop for link in self._new.links[successor].choices}
-            for link in links.choices[1:]:
-                if link.id in hops and self._differ(link.hop, hops[link.id], alias.kind):
-                    yield link.id
+            hops = {branch.id: branch.hop for branch in self._new.branches[successor].choices}
+            for branch in branches.choices[1:]:
+                if branch.id in hops and self._differ(branch.hop, hops[branch.id], alias.kind):
+                    yield branch.id
 
     def _differ(self, before: Hop, after: Hop, kind: str) -> bool:
         old, new = self._old, self._new
@@ -100,38 +102,38 @@ def _resolve(registry: Registry, model_id: str, kind: str) -> list[Resolution]:
         return []
 
 
-def _answer(registry: Registry, resolutions: list[Resolution]) -> Answer:
+def _answer(registry: Registry, resolutions: list[Resolution]) -> Told:
     """All that a call with no key is told, in the config's words."""
     chosen, *others = resolutions
-    route, endpoint = chosen.route, chosen.route.serving
-    tokenizer = registry.tokenizers.get(route.details.get("tokenizer", ""))
+    deployment, endpoint = chosen.deployment, chosen.deployment.serving
+    tokenizer = registry.tokenizers.get(deployment.details.get("tokenizer", ""))
     splits = [step for step in chosen.path if step.split]
     return {
-        "model": route.id.replace(_ANY_NAME, "*"),
+        "model": deployment.id.replace(_ANY_NAME, "*"),
         "split": " then ".join(
             ", ".join(f"{each.percent:.4g}% {each.id}" for each in step.split) for step in splits
         ),
-        "failover": ", ".join(each.route.id for each in others),
+        "failover": ", ".join(each.deployment.id for each in others),
         "api": endpoint.api,
         "baseUrl": endpoint.base_url,
         "apiKeyEnv": endpoint.api_key_env,
         "region": endpoint.region,
         "project": endpoint.project,
         "apiVersion": endpoint.api_version,
-        "family": route.details.get("family", ""),
+        "family": deployment.details.get("family", ""),
         "settings": chosen.settings({}),
         "instructions": chosen.instructions(),
         "middleware": [one for some in chosen.each("middleware") for one in some],
         "prune": chosen.prune(),
-        "facts": registry.facts(route),
-        "tokenRatio": route.details.get("tokenRatio"),
+        "facts": registry.facts(deployment),
+        "tokenRatio": deployment.details.get("tokenRatio"),
         "tokenizer": [tokenizer and tokenizer.digest],
         "which keys each target gets": [step.id for step in splits],
         "a failover's settings or facts": [_answer(registry, [each]) for each in others],
     }
 
 
-def _differences(before: Answer, after: Answer) -> Iterator[str]:
+def _differences(before: Told, after: Told) -> Iterator[str]:
     implied_by = {
         "which keys each target gets": "split",
         "a failover's settings or facts": "failover",

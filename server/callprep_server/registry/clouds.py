@@ -8,7 +8,7 @@ import re
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from callprep_server.registry.providers import CHAT, RESPONSES, Endpoint
+from callprep_server.registry.endpoints import CHAT, RESPONSES, Endpoint
 
 KEYS = {
     "azure": ("resourceName", "apiVersion"),

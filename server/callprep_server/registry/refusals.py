@@ -4,9 +4,9 @@ from itertools import islice
 
 from callprep_server.errors import Refusal
 from callprep_server.registry.catalog import Catalog
-from callprep_server.registry.providers import BUILT_IN, SYNONYMS, UPLOAD_KINDS
-from callprep_server.registry.routing import NoModel, NoProvider, Router
-from callprep_server.registry.wording import clip, offer, quoted
+from callprep_server.registry.endpoints import BUILT_IN, SYNONYMS, UPLOAD_KINDS
+from callprep_server.registry.quoting import clip, offer, quoted
+from callprep_server.registry.router import NoModel, NoProvider, Router
 
 _PROVIDER_LIST_BYTES = 1500
 

@@ -9,9 +9,9 @@ from callprep_server.registry import refusals, spellings
 from callprep_server.registry.catalog import Catalog
 from callprep_server.registry.config.schema import MAX_ID_LENGTH, check_name, policy
 from callprep_server.registry.config.shapes import Wrong
-from callprep_server.registry.providers import BUILT_IN, SYNONYMS, Endpoint
-from callprep_server.registry.routes import Links, Resolution, Route, ways
-from callprep_server.registry.routing import Alias, Hop, NoModel, NoProvider, Router, Step, takes
+from callprep_server.registry.endpoints import BUILT_IN, SYNONYMS, Endpoint
+from callprep_server.registry.resolution import Branches, Deployment, Resolution, ways
+from callprep_server.registry.router import Alias, Hop, NoModel, NoProvider, PathStep, Router, takes
 from callprep_server.registry.rows import Billing, Row
 from callprep_server.registry.target import Target
 from callprep_server.tokens.tokenizer_files import TokenizerFile
@@ -27,7 +27,7 @@ class Listed(NamedTuple):
     kind: str
     under: str  # The provider that the id names.
     alias: Alias | None
-    route: Route
+    deployment: Deployment
     facts: Mapping[str, Any]
 
 
@@ -45,7 +45,7 @@ class Registry:
         self.revision = revision
         self.router = router
         self.catalog = catalog
-        self.links: dict[Alias, Links] = {}
+        self.branches: dict[Alias, Branches] = {}
         self.warnings: list[str] = []
         self.tokenizers = tokenizers  # By the config's name for the file.
         self.models: Mapping[str, Any] = config.get("models") or {}
@@ -79,31 +79,33 @@ class Registry:
     def follow(self, hop: Hop, kind: str, key: str = "", api: str = "") -> list[Resolution]:
         """Each model that a lookup leads to, once, in the order in which to try them."""
         found: dict[str, Resolution] = {}
-        for path, aliases, described_from, endpoint, name in ways(hop, self.links, key, api):
+        for path, aliases, described_from, endpoint, name in ways(hop, self.branches, key, api):
             entries = [alias.entry for alias in aliases]
-            route = self.route(endpoint, name, kind).described_by(entries[described_from:])
+            deployment = self.deployment(endpoint, name, kind).described_by(
+                entries[described_from:]
+            )
             layers = [self._defaults.get(kind, {}), *entries]
-            found.setdefault(route.id, Resolution(route, path, layers))
+            found.setdefault(deployment.id, Resolution(deployment, path, layers))
         every = list(found.values())
-        speaking = [each for each in every if not api or api in each.route.serving.apis]
+        speaking = [each for each in every if not api or api in each.deployment.serving.apis]
         return speaking or every[:1]
 
-    def route(self, endpoint: Endpoint, name: str, kind: str) -> Route:
+    def deployment(self, endpoint: Endpoint, name: str, kind: str) -> Deployment:
         """A model of an endpoint, with what the config's `models` says of it."""
         names = (name, name.removeprefix("models/"))
         ids = (*(self.router.join(endpoint.name, each) for each in names), *names)
-        return Route(endpoint, name, kind, next(filter(None, map(self.models.get, ids)), {}))
+        return Deployment(endpoint, name, kind, next(filter(None, map(self.models.get, ids)), {}))
 
-    def row(self, route: Route) -> Row | None:
-        """The catalog's row for the model at the end of a route, of whichever kind."""
-        if catalog_id := route.details.get("catalogId"):
+    def row(self, deployment: Deployment) -> Row | None:
+        """The catalog's row for the model at the end of a deployment, of whichever kind."""
+        if catalog_id := deployment.details.get("catalogId"):
             return self.catalog.row(catalog_id)
-        provider = route.endpoint.catalog_provider
-        return self.catalog.find_served(provider, route.model_id) if provider else None
+        provider = deployment.endpoint.catalog_provider
+        return self.catalog.find_served(provider, deployment.model_id) if provider else None
 
-    def facts(self, route: Route) -> dict[str, Any]:
+    def facts(self, deployment: Deployment) -> dict[str, Any]:
         """What the config and the catalog say of a model. A fact that is None is not known."""
-        return route.facts(self.row(route))
+        return deployment.facts(self.row(deployment))
 
     def refusal(self, miss: NoProvider | NoModel, model_id: str, asked: str) -> Refusal:
         """The error for a miss."""
@@ -113,18 +115,29 @@ class Registry:
     def alias_targets(self) -> dict[str, tuple[str, ...]]:
         """Each alias's id, with every model that it can lead to, as `provider:model`."""
         targets: dict[str, tuple[str, ...]] = {}
-        for alias, links in self.links.items():  # Aliases of several kinds may share an id.
-            ids = (*targets.get(alias.id, ()), *(route.id for route in links.routes))
+        for alias, branches in self.branches.items():  # Aliases of several kinds may share an id.
+            ids = (
+                *targets.get(alias.id, ()),
+                *(deployment.id for deployment in branches.deployments),
+            )
             targets[alias.id] = tuple(dict.fromkeys(ids))
         return targets
 
     @cached_property
     def listing(self) -> list[Listed]:
         """Every alias, then every catalog model that callers can reach, each in order of id."""
-        firsts = ((alias, links.routes[0]) for alias, links in self.links.items())
+        firsts = ((alias, branches.deployments[0]) for alias, branches in self.branches.items())
         listed = [
-            Listed(False, alias.id, alias.kind, alias.provider, alias, route, self.facts(route))
-            for alias, route in firsts
+            Listed(
+                False,
+                alias.id,
+                alias.kind,
+                alias.provider,
+                alias,
+                deployment,
+                self.facts(deployment),
+            )
+            for alias, deployment in firsts
         ]
         for provider in self.router.providers.values():
             if provider.endpoint and self.router.can_name(provider.name):
@@ -134,7 +147,7 @@ class Registry:
 
     @cached_property
     def _has_splits(self) -> bool:
-        return any(links.split for links in self.links.values())
+        return any(branches.split for branches in self.branches.values())
 
     def _listed(self, endpoint: Endpoint, name: str) -> Listed | None:
         row = self.catalog.find(endpoint.catalog_provider, name)
@@ -146,9 +159,9 @@ class Registry:
             return None
         if hop.end is not endpoint:
             return None
-        route = self.route(endpoint, name, row.kind)
+        deployment = self.deployment(endpoint, name, row.kind)
         return Listed(
-            True, hop.steps[0].id, row.kind, endpoint.name, None, route, self.facts(route)
+            True, hop.steps[0].id, row.kind, endpoint.name, None, deployment, self.facts(deployment)
         )
 
     def _find(self, model_id: str, asked: str, field: str) -> Hop:
@@ -183,7 +196,7 @@ class Registry:
         if is_alias and not self.catalog.find_loosely(bare_provider, model_id, anywhere=True):
             return router.find_under(default.name, "language", model_id)
         if own := self._own_endpoint_of(model_id, bare_provider):
-            return Hop((Step(router.join(own.name, model_id), "found"),), model_id, own, ())
+            return Hop((PathStep(router.join(own.name, model_id), "found"),), model_id, own, ())
         try:
             return router.find_under(bare_provider, "language", model_id)
         except NoProvider:
@@ -192,7 +205,7 @@ class Registry:
             # The body is on its way to that provider, whatever the config lets callers resolve.
             endpoint = miss.passed[0].endpoint
             if endpoint and takes(endpoint, "language", model_id):
-                found = Step(router.join(bare_provider, model_id), "found")
+                found = PathStep(router.join(bare_provider, model_id), "found")
                 return Hop((found,), model_id, endpoint, ())
             return None
 
@@ -233,33 +246,33 @@ class Registry:
         return tuple(self._target(each, model_id, alias) for each in resolutions)
 
     def _target(self, resolution: Resolution, asked: str, alias: str) -> Target:
-        route = resolution.route
-        endpoint, host = route.serving, route.endpoint.catalog_provider
-        row = self.row(route)
+        deployment = resolution.deployment
+        endpoint, host = deployment.serving, deployment.endpoint.catalog_provider
+        row = self.row(deployment)
         is_gateway = bool(host) and BUILT_IN[host].vendor_ids
-        reads = (route.details.get("facts") or {}).get("inputModalities")
+        reads = (deployment.details.get("facts") or {}).get("inputModalities")
         if row and row.text_only and not is_gateway:  # A gateway may turn a file into text.
-            reads = route.facts(row).get("inputModalities")
+            reads = deployment.facts(row).get("inputModalities")
         if row is None and host:
             # A body may be for any compatible server, whichever provider its format is named for.
-            anywhere = is_gateway or route.model_id == asked
-            row = self.catalog.find_loosely(host, route.model_id, anywhere)
-        facts = route.facts(row)
+            anywhere = is_gateway or deployment.model_id == asked
+            row = self.catalog.find_loosely(host, deployment.model_id, anywhere)
+        facts = deployment.facts(row)
         billing = row.billing if row else Billing()
         if row and facts.get("prices") != row.facts.get("prices"):  # The config's hold at any size.
             billing = Billing(billing.least_cached)
         return Target(
             provider=endpoint.name,
             api=endpoint.api,
-            model_id=route.model_id,
+            model_id=deployment.model_id,
             catalog_id=facts.get("catalogId", ""),
             max_input_tokens=facts.get("maxInputTokens"),
-            token_ratio=route.details.get("tokenRatio"),
+            token_ratio=deployment.details.get("tokenRatio"),
             settings=resolution.settings({}),
             prune=policy(resolution.prune()),
             instructions=resolution.instructions(),
-            family=route.details.get("family", "").lower(),
-            tokenizer=self.tokenizers.get(route.details.get("tokenizer", "")),
+            family=deployment.details.get("family", "").lower(),
+            tokenizer=self.tokenizers.get(deployment.details.get("tokenizer", "")),
             max_output_tokens=facts.get("maxOutputTokens"),
             input_modalities=frozenset(reads) if reads else None,
             alias=alias,

@@ -10,7 +10,7 @@ from typing import Any
 from callprep_server.registry.config import credentials
 from callprep_server.registry.config.containers import JsonObject, ListOf, Record, Table, Variants
 from callprep_server.registry.config.shapes import Choice, Flag, Number, Problems, Text
-from callprep_server.registry.wording import Where, quoted
+from callprep_server.registry.quoting import Where, quoted
 
 TOKENS = Number((1, 2**32 - 1), whole=True)
 PROVIDER_OPTIONS = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from callprep.v1.pruning_pb2 import PruneOptions
-from callprep_server.registry.routes import Resolution
+from callprep_server.registry.resolution import Resolution
 from callprep_server.registry.rows import Billing
 from callprep_server.tokens.tokenizer_files import TokenizerFile
 
@@ -37,4 +37,4 @@ class Target:
     @property
     def id(self) -> str:
         """The model as `provider:model`."""
-        return self.resolution.route.id
+        return self.resolution.deployment.id

@@ -1,10 +1,9 @@
 """Which budgets to try, and which of them to recommend."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from callprep_server.replay.replayer import Totals
+from callprep_server.replay.replayer import Totals
 
 MOST_STUMBLES = 0.05  # Of the calls in the conversations that a budget cuts.
 LEAST_SAVING = 0.05
@@ -33,7 +32,7 @@ def budgets_between(smallest: int, largest: int, window: int | None) -> list[int
     return sorted(budgets | {top} if top < largest else budgets)
 
 
-def recommend(totals: Mapping[int | None, "Totals"], sees_loss: bool) -> Advice:
+def recommend(totals: Mapping[int | None, Totals], sees_loss: bool) -> Advice:
     """Apply `RULE`. `sees_loss` is whether any call needed a fact from before it."""
     unpruned = totals[None]
     cutting = {budget: each for budget, each in totals.items() if budget and each.cuts}

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from callprep.v1 import pruning_pb2 as pb
 from callprep_server.pruning.outline import ASSISTANT, CALL, REASONING, RESULT, SYSTEM
-from callprep_server.replay.reading import Passage, Reading
-from callprep_server.replay.scenario import Change, Step, play
+from callprep_server.replay.scenario import PlayedCall, SentAs, play
 from callprep_server.replay.script import Script
+from callprep_server.replay.texts import MessageText, Passage
 from callprep_server.service.revision import Revision
 
 _RULES = {pb.CAUSE_REASONING_RULE: "reasoning: none", pb.CAUSE_TOOL_CALLS_RULE: "toolCalls: none"}
@@ -19,7 +19,7 @@ class _Sighting(NamedTuple):
 
     holders: dict[int, bytes]  # The messages of the full history that have it, by index.
     is_sent: bool
-    changes: dict[int, Change]  # Of its holders.
+    changes: dict[int, SentAs]  # Of its holders.
 
 
 def cause_name(cause: pb.Cause.ValueType) -> str:
@@ -28,7 +28,7 @@ def cause_name(cause: pb.Cause.ValueType) -> str:
 
 
 def find(
-    revision: Revision, script: Script, plays: Mapping[int | None, Sequence[Step]], text: str
+    revision: Revision, script: Script, plays: Mapping[int | None, Sequence[PlayedCall]], text: str
 ) -> list[dict[str, Any]]:
     """One finding if the run has the text, in any letter case. Calls count from 1."""
     search = _Search(revision, script, text)
@@ -43,7 +43,7 @@ def find(
         "calls": len(whole),
         "cameAtCall": came + 1,
         "messageIndex": index,
-        "source": search.source(script.readings[message]) if message else "the system text",
+        "source": search.source(script.message_texts[message]) if message else "the system text",
         "droppedByAgentAtCall": dropped and dropped + 1,
         "budgets": [search.fate(budget, steps) for budget, steps in plays.items() if budget],
     }
@@ -53,11 +53,11 @@ def find(
 class _Search:
     def __init__(self, revision: Revision, script: Script, text: str) -> None:
         self._revision, self._script, self._text = revision, script, text.casefold()
-        self._is_in = cache(lambda message: bool(self._passage(script.readings[message])))
+        self._is_in = cache(lambda message: bool(self._passage(script.message_texts[message])))
 
-    def sightings(self, steps: Iterable[Step]) -> Iterator[_Sighting]:
+    def sightings(self, steps: Iterable[PlayedCall]) -> Iterator[_Sighting]:
         holders: dict[int, bytes] = {}
-        changes: dict[int, Change] = {}
+        changes: dict[int, SentAs] = {}
         senders: set[int] = set()  # Changed messages whose new form has the text.
         for cue, step in zip(self._script.cues, steps, strict=True):
             holders = {at: text for at, text in holders.items() if at < cue.keep}
@@ -71,7 +71,7 @@ class _Search:
                 holders, bool(is_sent) or self._text in cue.setup.system.casefold(), changes
             )
 
-    def fate(self, budget: int, steps: Sequence[Step]) -> dict[str, Any]:
+    def fate(self, budget: int, steps: Sequence[PlayedCall]) -> dict[str, Any]:
         sightings = list(self.sightings(steps))
         lost = [at for at, each in enumerate(sightings) if each.holders and not each.is_sent]
         fate: dict[str, Any] = {"maxInputTokens": budget, "cutAtCall": None}
@@ -96,7 +96,7 @@ class _Search:
 
     def _keepers(self, budget: int, index: int, message: bytes, refusals: int) -> Iterator[str]:
         """The pins, as in a config, under which a replay never loses the text and still fits."""
-        passage = self._passage(self._script.readings[message])
+        passage = self._passage(self._script.message_texts[message])
         pins = {f"pinnedMessages: [{index}]": pb.PruneOptions(pinned_messages=[index])}
         if passage and (tool := passage.tool):
             names = pb.ToolNames(names=[tool])
@@ -111,17 +111,17 @@ class _Search:
             if is_kept and sum(step.is_refused for step in steps) <= refusals:
                 yield name
 
-    def source(self, reading: Reading) -> str:
-        passage = self._passage(reading)
+    def source(self, said: MessageText) -> str:
+        passage = self._passage(said)
         if passage and passage.kind in (CALL, RESULT):
             return f"a {'call' if passage.kind == CALL else 'result'} of {passage.tool or 'a tool'}"
         if passage and passage.kind == REASONING:
             return "the model's reasoning"
         speakers = {SYSTEM: "the system text", ASSISTANT: "the model's text"}
-        return speakers.get(reading.role, "a user message")
+        return speakers.get(said.role, "a user message")
 
-    def _passage(self, reading: Reading) -> Passage | None:
-        for each in reading.passages:
+    def _passage(self, said: MessageText) -> Passage | None:
+        for each in said.passages:
             if self._text in each.text.casefold() or self._text in each.written.casefold():
                 return each
         return None

@@ -14,7 +14,7 @@ from callprep_server.pruning.outline import ASSISTANT, SYSTEM, TOOL, USER
 from callprep_server.replay.finding import cause_name
 from callprep_server.replay.logs.calls import encode
 from callprep_server.replay.logs.recording import owner_only
-from callprep_server.replay.scenario import Change, Step
+from callprep_server.replay.scenario import PlayedCall, SentAs
 from callprep_server.replay.script import Script
 
 _ROLES = {SYSTEM: "system", USER: "user", ASSISTANT: "assistant", TOOL: "tool"}
@@ -24,18 +24,18 @@ _KINDS = {
 }
 
 
-def trace(script: Script, plays: Mapping[int | None, Sequence[Step]]) -> bytes:
+def trace(script: Script, plays: Mapping[int | None, Sequence[PlayedCall]]) -> bytes:
     """A run as the page takes it. Each distinct message is in it once, under a number."""
     numbers: dict[bytes, int] = {}
 
     def numbered(texts: Sequence[bytes]) -> list[int]:
         return [numbers.setdefault(text, len(numbers)) for text in texts]
 
-    def changed(index: int, change: Change) -> list[Any]:
+    def changed(index: int, change: SentAs) -> list[Any]:
         causes = {edit.cause for edit in change.edits} - {pb.CAUSE_CACHE_MARKER, pb.CAUSE_EMPTY}
         return [index, numbered(change.sent), ", ".join(map(cause_name, sorted(causes)))]
 
-    def shown(step: Step) -> dict[str, Any]:
+    def shown(step: PlayedCall) -> dict[str, Any]:
         changes = [changed(*each) for each in step.changes.items()]
         told = {"cut": step.is_cut, "refused": step.is_refused, "missed": step.missed}
         rest = {key: value for key, value in (told | {"changes": changes}).items() if value}
@@ -54,7 +54,7 @@ def trace(script: Script, plays: Mapping[int | None, Sequence[Step]]) -> bytes:
     }
     run["messages"] = [
         [_ROLES[each.role], [(_KINDS[p.kind], p.tool, p.written) for p in each.passages]]
-        for each in map(script.readings.__getitem__, numbers)
+        for each in map(script.message_texts.__getitem__, numbers)
     ]
     return encode(run)
 

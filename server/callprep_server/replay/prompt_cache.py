@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from callprep_server.formats import jsontext
-from callprep_server.formats.jsontext import dig
+from callprep_server.codec import jsontext
+from callprep_server.codec.jsontext import dig
 from callprep_server.replay.usage import Usage
 
 _MARKER_KEYS = ("cache_control", "cacheControl", "cachePoint", "prompt_cache_breakpoint")
@@ -27,7 +27,7 @@ _RUN_TYPES = ("tool_use", "tool_result", "toolUse", "toolResult", "tool-call", "
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
-class Content(NamedTuple):
+class CacheView(NamedTuple):
     """A message, or what stands before the messages, as a cache sees it."""
 
     identity: bytes  # The same wherever its markers are, and however its JSON is laid out.
@@ -36,7 +36,7 @@ class Content(NamedTuple):
     is_result: bool = False  # It is one of a run of chat messages that are one position together.
 
 
-def content_of(text: bytes) -> Content:
+def content_of(text: bytes) -> CacheView:
     """The content of one JSON value."""
     markers: list[str] = []
     value = jsontext.value(text)
@@ -52,7 +52,7 @@ def content_of(text: bytes) -> Content:
     repeats = sum(a == b and a in _RUN_TYPES for a, b in pairwise(types))
     positions = max(len(types) - repeats + bool(dig(value, "tool_calls")), 1)
     identity = blake2b(_encode_sorted(value), digest_size=8).digest()
-    return Content(identity, positions, "".join(markers[-1:]), dig(value, "role") == "tool")
+    return CacheView(identity, positions, "".join(markers[-1:]), dig(value, "role") == "tool")
 
 
 def _without_markers(value: Any, markers: list[str]) -> Any:
@@ -87,13 +87,13 @@ class _Prefix(NamedTuple):
     message: int  # The index of its last message in the unpruned history. The opening has -1.
     tokens: int  # Of its messages.
     positions: int
-    last: Content
+    last: CacheView
 
 
 class Prompt:
     """Every prefix of the request that is being sent. An update costs only what it replaces."""
 
-    def __init__(self, opening: Content) -> None:
+    def __init__(self, opening: CacheView) -> None:
         """`opening` is all before the messages: the model, the tools and the system text."""
         self.prefixes = [_Prefix(-1, 0, 0, opening)]
         self.digests = [hash(opening.identity)]
@@ -109,7 +109,7 @@ class Prompt:
         del self.prefixes[place:], self.digests[place:]
         del self.marked[bisect_left(self.marked, place) :]
 
-    def append(self, message: int, content: Content, tokens: int) -> None:
+    def append(self, message: int, content: CacheView, tokens: int) -> None:
         """Add a message that is sent for the one at this index of the history."""
         _, before, positions, last = self.prefixes[-1]
         if content.marker:

@@ -10,7 +10,7 @@ from callprep_server.errors import Refusal
 from callprep_server.registry import Registry
 from callprep_server.replay import finding, page
 from callprep_server.replay.runs import Run
-from callprep_server.replay.scenario import Step, play
+from callprep_server.replay.scenario import PlayedCall, play
 from callprep_server.replay.script import Script
 from callprep_server.replay.setups import Choices
 from callprep_server.service.revision import Revision
@@ -119,7 +119,7 @@ class Replayer:
         """Load the vocabulary that most counts need."""
         self._revision.tokenizer.count(["warm"], Encoding())
 
-    def unpruned(self, run: Run) -> list[Step]:
+    def unpruned(self, run: Run) -> list[PlayedCall]:
         """The run's steps with no pruning. Raises `Refusal` if it cannot be read."""
         return list(play(self._revision, self._script(run)[0], None))
 
@@ -133,7 +133,9 @@ class Replayer:
         """The result of one run. `budgets` is ascending."""
         try:
             script, allowance = self._script(run)
-            plays: dict[int | None, list[Step]] = {None: list(play(self._revision, script, None))}
+            plays: dict[int | None, list[PlayedCall]] = {
+                None: list(play(self._revision, script, None))
+            }
             peak, ample = max((step.usage.tokens for step in plays[None]), default=0), None
             for budget in budgets:
                 progress(len(plays) / (len(budgets) + 1))
@@ -166,7 +168,7 @@ class Replayer:
         return script, lacking
 
 
-def _totals(script: Script, steps: Sequence[Step]) -> Totals:
+def _totals(script: Script, steps: Sequence[PlayedCall]) -> Totals:
     dollars, stumbles = sum(s.dollars for s in steps), sum(bool(s.missed) for s in steps)
     extra = stumbles * dollars / len(steps) if stumbles else 0  # Each is one more average call.
     cuts = sum(step.is_cut for step in steps)
@@ -192,9 +194,11 @@ def _totals(script: Script, steps: Sequence[Step]) -> Totals:
     )
 
 
-def _tally(script: Script, unpruned: Sequence[Step]) -> Tally:
+def _tally(script: Script, unpruned: Sequence[PlayedCall]) -> Tally:
     tally = Tally(conversations=1)
-    tally.tools.update({each.tool for read in script.readings.values() for each in read.passages})
+    tally.tools.update(
+        {each.tool for read in script.message_texts.values() for each in read.passages}
+    )
     for cue, step in zip(script.cues, unpruned, strict=True):
         model = cue.setup.model
         tally.models[model] += 1
@@ -209,7 +213,7 @@ def _tally(script: Script, unpruned: Sequence[Step]) -> Tally:
     return tally
 
 
-def _bills(script: Script, unpruned: Sequence[Step]) -> Bills:
+def _bills(script: Script, unpruned: Sequence[PlayedCall]) -> Bills:
     bills = Bills()
     for cue, step in zip(script.cues, unpruned, strict=True):
         if billed := cue.billed:

@@ -14,8 +14,9 @@ from functools import cache
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
+from callprep_server.codec import jsontext
+from callprep_server.codec.detection import is_system_message
 from callprep_server.errors import Refusal
-from callprep_server.formats import jsontext
 from callprep_server.registry.config.shapes import fold
 from callprep_server.replay.logs import bodies, calls
 from callprep_server.replay.logs.calls import OPENING_KEYS, LoggedCall, Skipped
@@ -123,7 +124,7 @@ class Runs:
             if id not in self._identities:
                 jsontext.check_depth(text, 0)
                 self._identities[id] = hash(content_of(text).identity)
-                self._systems.update([id] if _is_system(text) else ())
+                self._systems.update([id] if is_system_message(text) else ())
                 self._db.execute("INSERT OR IGNORE INTO texts VALUES (?, ?)", (id, text))
         stored = _Stored(
             call._replace(fields={}, messages=[]),
@@ -262,11 +263,6 @@ class _Threader:
         self._db.executemany("INSERT OR REPLACE INTO prefixes VALUES (?, ?)", rows)
         self.threads.append(thread)
         return thread
-
-
-def _is_system(text: bytes) -> bool:
-    may_be = b'"system"' in text or b'"developer"' in text
-    return may_be and jsontext.dig(jsontext.value(text), "role") in ("system", "developer")
 
 
 def _chained(digest: int, identity: int) -> int:

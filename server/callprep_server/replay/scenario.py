@@ -15,18 +15,19 @@ from callprep_server.replay.prompt_cache import Prompt, PromptCache
 from callprep_server.replay.script import Cue, Script
 from callprep_server.replay.setups import Setup
 from callprep_server.replay.usage import Usage
+from callprep_server.service.envelope import Envelope
 from callprep_server.service.history import History
-from callprep_server.service.revision import Revision, Setting
+from callprep_server.service.revision import Revision
 
 
-class Change(NamedTuple):
+class SentAs(NamedTuple):
     """What one message of the history has become."""
 
     sent: list[bytes]
     edits: list[pb.Edit]
 
 
-class Step(NamedTuple):
+class PlayedCall(NamedTuple):
     """One call, as it went."""
 
     usage: Usage  # As a budget counts it.
@@ -38,7 +39,7 @@ class Step(NamedTuple):
     is_refused: bool  # It could not fit, and is priced as sent unpruned.
     missed: list[str]
     keep: int  # The changes to messages from this index on are forgotten before `changes` apply.
-    changes: dict[int, Change]
+    changes: dict[int, SentAs]
 
 
 class _Replayed(History):
@@ -55,7 +56,7 @@ class _Request:
         self._script, self._setup = script, setup
         self._sent: list[list[bytes]] = []  # For each message of the history.
 
-    def update(self, messages: Sequence[bytes], keep: int, changes: dict[int, Change]) -> None:
+    def update(self, messages: Sequence[bytes], keep: int, changes: dict[int, SentAs]) -> None:
         sent, script = self._sent, self._script
         sent[keep:] = [[text] for text in messages[keep:]]
         for index, change in changes.items():
@@ -66,7 +67,7 @@ class _Request:
         for index in range(start, len(sent)):
             for text in sent[index]:
                 self.prompt.append(index, *script.weigh(text, self._setup))
-                self.texts.append(script.readings[text].text)
+                self.texts.append(script.message_texts[text].text)
 
 
 class _Sender:
@@ -81,7 +82,7 @@ class _Sender:
         self._pruned, self._unpruned = _Request(script, setup), _Request(script, setup)
         self._unpruned_to = 0  # That request is brought up to date only when it is needed.
 
-    def send(self, cue: Cue, messages: Sequence[bytes], keep: int) -> Step:
+    def send(self, cue: Cue, messages: Sequence[bytes], keep: int) -> PlayedCall:
         history, has_budget = self._history, self._history.plan.policy.budget is not None
         changed = history.update(keep, messages[keep:])
         report = pb.Report.FromString(history.report(changed if has_budget else ()))
@@ -107,7 +108,7 @@ class _Sender:
         is_cut = self.saved > before and any(e.cause == pb.CAUSE_BUDGET for e in report.edits)
         needs_marker = rules is not None and rules.needs_markers and not rules.marks_end
         bill = usage.divided(self.setup.headroom)
-        return Step(
+        return PlayedCall(
             usage,
             bill,
             self.setup.dollars(bill),
@@ -128,7 +129,7 @@ class _Sender:
 
 def play(
     revision: Revision, script: Script, budget: int | None, options: bytes = b""
-) -> Iterator[Step]:
+) -> Iterator[PlayedCall]:
     """The run's steps. `options` is a `PruneOptions` to merge into those of each call."""
     options += pb.PruneOptions(max_input_tokens=budget).SerializeToString()
     cache, messages, sender = PromptCache(), list[bytes](), None
@@ -145,7 +146,7 @@ def play(
 
 
 def _history(revision: Revision, setup: Setup, options: bytes, budget: int | None) -> History:
-    plan, fields = revision.plan(Setting(setup.format, setup.options + options, setup.rest))
+    plan, fields = revision.plan(Envelope(setup.format, setup.options + options, setup.rest))
     if budget is None:  # An alias may bring a budget of its own.
         plan = replace(plan, policy=replace(plan.policy, budget=None))
     return _Replayed(setup.format, plan, fields, revision.tokenizer)
@@ -153,7 +154,7 @@ def _history(revision: Revision, setup: Setup, options: bytes, budget: int | Non
 
 def _changes(
     history: History, changed: Sequence[int], edits: Iterable[pb.Edit]
-) -> Iterator[tuple[int, Change]]:
+) -> Iterator[tuple[int, SentAs]]:
     by_message: defaultdict[int, list[pb.Edit]] = defaultdict(list)
     for edit in edits:
         by_message[edit.message_index].append(edit)
@@ -162,4 +163,4 @@ def _changes(
             sent = [bytes(each) for each in history.rewritten[index].texts()]
         else:
             sent = [] if index in history.removed else [history.texts[index]]
-        yield index, Change(sent, by_message[index])
+        yield index, SentAs(sent, by_message[index])

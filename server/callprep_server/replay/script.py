@@ -5,15 +5,16 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from callprep.v1 import pruning_pb2 as pb
-from callprep_server.formats.json_format import JsonFormat
+from callprep_server.codec.json_format import JsonFormat
 from callprep_server.pruning.outline import ASSISTANT, SYSTEM
-from callprep_server.replay.prompt_cache import Content, content_of
-from callprep_server.replay.reading import Reading, Readings
+from callprep_server.replay.prompt_cache import CacheView, content_of
 from callprep_server.replay.runs import Run
 from callprep_server.replay.setups import Choices, Setup, format_of, setups_of
 from callprep_server.replay.stumbles import Needs, turn_at, turn_starts
+from callprep_server.replay.texts import MessageText, MessageTexts
 from callprep_server.replay.usage import Usage
-from callprep_server.service.revision import Revision, Setting
+from callprep_server.service.envelope import Envelope
+from callprep_server.service.revision import Revision
 from callprep_server.tokens.meter import Meter
 
 
@@ -37,30 +38,32 @@ class Script:
         self.run = run
         self.place = run.calls[0].logged.place
         format = format_of(run, choices.format)
-        self.readings = Readings(format)
+        self.message_texts = MessageTexts(format)
         self._revision = revision
-        self._weights: dict[str, dict[bytes, tuple[Content, int]]] = {}  # By model.
+        self._weights: dict[str, dict[bytes, tuple[CacheView, int]]] = {}  # By model.
         self._meters: dict[str, tuple[Meter, JsonFormat]] = {}
         setups = setups_of(revision, run, format, choices)
-        added = [self.readings.read(call.added) for call in run.calls]
+        added = [self.message_texts.read(call.added) for call in run.calls]
         for call, setup in zip(run.calls, setups, strict=True):
             self._weigh_all(call.added, setup)
         cues = self._turns(setups[0], added[0]) if run.is_finished else self._calls(setups, added)
-        needs = Needs(self.readings.values())
+        needs = Needs(self.message_texts.values())
         self.cues: list[Cue] = []
         for cue, answer in cues:
-            needs.see(map(self.readings.__getitem__, cue.added))
+            needs.see(map(self.message_texts.__getitem__, cue.added))
             self.cues.append(cue._replace(needs=needs.of(answer), has_answer=bool(answer)))
 
-    def _turns(self, setup: Setup, whole: list[Reading]) -> Iterator[tuple[Cue, Sequence[Reading]]]:
+    def _turns(
+        self, setup: Setup, whole: list[MessageText]
+    ) -> Iterator[tuple[Cue, Sequence[MessageText]]]:
         """A call before each of the model's turns, and one at the end if that is not its own."""
         ends = turn_starts(whole) + [len(whole)] * (whole[-1].role != ASSISTANT)
         for keep, end in pairwise([0, *ends]):
             yield Cue(setup, keep, self.run.calls[0].added[keep:end]), turn_at(whole, end)
 
     def _calls(
-        self, setups: list[Setup], added: list[list[Reading]]
-    ) -> Iterator[tuple[Cue, Sequence[Reading]]]:
+        self, setups: list[Setup], added: list[list[MessageText]]
+    ) -> Iterator[tuple[Cue, Sequence[MessageText]]]:
         """Each logged call. Its answer is the last of the model's turns that the next one adds."""
         for call, setup, later in zip(self.run.calls, setups, [*added[1:], []], strict=True):
             start = max(turn_starts(later), default=0)
@@ -75,7 +78,7 @@ class Script:
     def lacks_opening(self) -> bool:
         """Whether the log has no tools or no system text for it, though the calls may have had."""
         first = self.cues[0]
-        has_system = first.setup.system or self.readings[first.added[0]].role == SYSTEM
+        has_system = first.setup.system or self.message_texts[first.added[0]].role == SYSTEM
         return not (has_system and first.setup.has_tools)
 
     def reserve(self, tokens: int) -> None:
@@ -85,7 +88,7 @@ class Script:
         setups = {key: each._replace(options=each.options + more) for key, each in setups.items()}
         self.cues = [cue._replace(setup=setups[id(cue.setup)]) for cue in self.cues]
 
-    def weigh(self, text: bytes, setup: Setup) -> tuple[Content, int]:
+    def weigh(self, text: bytes, setup: Setup) -> tuple[CacheView, int]:
         """A message as a cache sees it, and its tokens."""
         if text not in self._weights[setup.model]:
             self._weigh_all([text], setup)
@@ -93,7 +96,7 @@ class Script:
 
     def _weigh_all(self, texts: Sequence[bytes], setup: Setup) -> None:
         if setup.model not in self._meters:
-            plan, _ = self._revision.plan(Setting(setup.format, setup.options, setup.rest))
+            plan, _ = self._revision.plan(Envelope(setup.format, setup.options, setup.rest))
             assert plan.costs, "a model is named, and counts are not skipped"
             meter = Meter(plan.costs, self._revision.tokenizer)
             self._meters[setup.model] = meter, setup.format(meter, plan.policy.profile, True)

@@ -5,23 +5,24 @@ from typing import Any, NamedTuple
 
 from callprep.options import FORMATS
 from callprep.v1 import pruning_pb2 as pb
+from callprep_server.codec import detection, jsontext
+from callprep_server.codec.document import Document, format_for, read_fields
+from callprep_server.codec.json_format import JsonFormat
+from callprep_server.codec.jsontext import dig, string
 from callprep_server.errors import invalid
-from callprep_server.formats import detection, jsontext
-from callprep_server.formats.document import Document, format_for, read_fields
-from callprep_server.formats.json_format import JsonFormat
-from callprep_server.formats.jsontext import dig, string
 from callprep_server.registry import Registry
 from callprep_server.registry.config.shapes import fold
-from callprep_server.registry.providers import BUILT_IN
+from callprep_server.registry.endpoints import BUILT_IN
 from callprep_server.registry.rows import Billing
-from callprep_server.registry.terminal import printable
 from callprep_server.replay.logs.calls import OPENING_KEYS, SYSTEM_KEYS, TOOL_KEYS
-from callprep_server.replay.prompt_cache import CacheRules, Content, content_of
-from callprep_server.replay.reading import strings
+from callprep_server.replay.prompt_cache import CacheRules, CacheView, content_of
 from callprep_server.replay.runs import Run, RunCall
+from callprep_server.replay.texts import strings
 from callprep_server.replay.usage import Usage
-from callprep_server.service.revision import Revision, Setting
+from callprep_server.service.envelope import Envelope
+from callprep_server.service.revision import Revision
 from callprep_server.service.target import target_of
+from callprep_server.terminal import printable
 from callprep_server.tokens.vocabularies import HEADROOM, Estimate
 
 _FORMAT_OF_KEY = {"input": "openai-responses", "contents": "gemini"}
@@ -45,7 +46,7 @@ class Setup(NamedTuple):
     options: bytes  # Without a budget.
     model: str  # As it is shown.
     model_id: str  # With its built-in provider. Empty: that is not known, or it is an alias.
-    opening: Content
+    opening: CacheView
     system: str  # The text outside the messages.
     has_tools: bool
     prices: Mapping[str, Any]
@@ -119,7 +120,7 @@ def _setup(
         options.place_cache_markers = True
     fields: dict[str, Any] = jsontext.value(call.fields)
     rest = Document(format, jsontext.encode(fields | {format.key: []})).rest
-    in_body = format.request(read_fields(format, rest)).model
+    in_body = format.facts(read_fields(format, rest)).model
     if not (named := options.model or in_body or printable(call.logged.model)):
         raise invalid("model", "is not in the log; pass --model")
     full = _with_provider(registry, named)
@@ -132,7 +133,7 @@ def _setup(
     is_built_in = full.startswith(tuple(registry.router.join(each, "") for each in BUILT_IN))
     model = target.id if target and is_alias else named
     billing = target.billing if target else Billing()
-    plan, _ = revision.plan(Setting(format, options.SerializeToString(), rest))
+    plan, _ = revision.plan(Envelope(format, options.SerializeToString(), rest))
     needs_markers = bool(plan.policy.profile.max_cache_markers)
     rules = _rules(fields, billing.least_cached, needs_markers, assumed)
     opening = sorted((f for f in fields.items() if fold(f[0]) in OPENING_KEYS), key=_tools_first)

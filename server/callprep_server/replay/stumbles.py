@@ -17,10 +17,10 @@ from operator import contains
 from typing import Any, NamedTuple
 
 from callprep.options import FORMATS
-from callprep_server.formats import jsontext
-from callprep_server.formats.document import format_for
+from callprep_server.codec import jsontext
+from callprep_server.codec.document import format_for
 from callprep_server.pruning.outline import ASSISTANT, CALL, REASONING, TEXT
-from callprep_server.replay.reading import Reading, Readings
+from callprep_server.replay.texts import MessageText, MessageTexts
 
 _WORD = re.compile(r"[A-Za-z_][\w./-]{5,}")
 _NOT_PROSE = re.compile(r"[_/\d]|\w\.\w|[a-z][A-Z]")
@@ -45,26 +45,28 @@ def measure(
     Before each model call, in order, `prune` is given the length of the history so far, and
     returns the messages to send.
     """
-    readings = Readings(format_for(FORMATS[format], "format"))
-    whole = readings.read([jsontext.encode(each) for each in history])
+    message_texts = MessageTexts(format_for(FORMATS[format], "format"))
+    whole = message_texts.read([jsontext.encode(each) for each in history])
     needs, seen = Needs(whole), 0
     calls = needed = missed = stumbles = 0
     for start in turn_starts(whole):
         needs.see(whole[seen:start])
         wanted, seen = needs.of(turn_at(whole, start)), start
-        lacking = missing(wanted, [readings[jsontext.encode(each)].text for each in prune(start)])
+        lacking = missing(
+            wanted, [message_texts[jsontext.encode(each)].text for each in prune(start)]
+        )
         calls, needed = calls + 1, needed + len(wanted)
         missed, stumbles = missed + len(lacking), stumbles + bool(lacking)
     return Loss(calls, needed, missed, stumbles)
 
 
-def turn_starts(history: Sequence[Reading]) -> list[int]:
+def turn_starts(history: Sequence[MessageText]) -> list[int]:
     """Where each of the model's turns begins."""
     roles = [each.role for each in history]
     return [at for at in range(1, len(roles)) if roles[at] == ASSISTANT != roles[at - 1]]
 
 
-def turn_at(history: Sequence[Reading], start: int) -> Sequence[Reading]:
+def turn_at(history: Sequence[MessageText], start: int) -> Sequence[MessageText]:
     """The model's messages in a row from this index on."""
     end = start
     while end < len(history) and history[end].role == ASSISTANT:
@@ -75,20 +77,20 @@ def turn_at(history: Sequence[Reading], start: int) -> Sequence[Reading]:
 class Needs:
     """The facts that a run has seen so far, and those of them that a turn uses."""
 
-    def __init__(self, run: Iterable[Reading]) -> None:
+    def __init__(self, run: Iterable[MessageText]) -> None:
         """`run` is all its messages, which tell whether it acts through tool calls."""
         self._has_tools = any(p.kind == CALL for each in run for p in each.passages)
         self._known: set[str] = set()
         self._words: set[str] = set()
 
-    def see(self, messages: Iterable[Reading]) -> None:
+    def see(self, messages: Iterable[MessageText]) -> None:
         """Take in further messages of the full history."""
         text = "\n".join(p.text for each in messages for p in each.passages if p.kind != REASONING)
         words = set(_WORD.findall(text)) - self._words  # Most have been judged before.
         self._words |= words
         self._known |= _facts(words, text)
 
-    def of(self, turn: Iterable[Reading]) -> set[str]:
+    def of(self, turn: Iterable[MessageText]) -> set[str]:
         """What the call that gave this turn needed."""
         kind = CALL if self._has_tools else TEXT
         text = "\n".join(p.text for each in turn for p in each.passages if p.kind == kind)

@@ -5,9 +5,9 @@ memory before any is counted. While the process is past its ceiling, those that 
 are shed, all but the oldest. Small requests arrive at once and never are.
 """
 
-from callprep_server.rpc.statuses import Call, interrupt
-from callprep_server.runtime.memory import resident_bytes
-from callprep_server.runtime.scheduling import overloaded
+from callprep_server.rpc.memory import resident_bytes
+from callprep_server.rpc.scheduling import overloaded
+from callprep_server.rpc.statuses import Rpc, interrupt
 
 
 class Arrivals:
@@ -16,9 +16,9 @@ class Arrivals:
         self._resident = 0
         self._sweeps = 0
         # The sweep after which each read began, oldest first.
-        self._reading: dict[Call, int] = {}
+        self._reading: dict[Rpc, int] = {}
 
-    async def read(self, call: Call) -> object:
+    async def read(self, call: Rpc) -> object:
         """The call's next request, or `grpc.aio.EOF`. Raises `Refusal` if it is shed."""
         self._reading[call] = self._sweeps
         try:

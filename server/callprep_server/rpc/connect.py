@@ -9,7 +9,6 @@ import base64
 import re
 import zlib
 from collections.abc import AsyncIterator, Callable
-from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -18,15 +17,14 @@ from google.protobuf import json_format
 from grpc import StatusCode
 
 from callprep_server import limits
+from callprep_server.codec import jsontext
 from callprep_server.errors import Refusal, invalid
-from callprep_server.formats import jsontext
 from callprep_server.rpc.origins import Origins
 from callprep_server.rpc.protojson import in_json
 from callprep_server.rpc.servicer import (
     SERVICE_NAME,
     STREAM_METHODS,
     UNARY_METHODS,
-    attempt,
     work_of,
 )
 from callprep_server.rpc.shell import Recorder, Shell, Unary
@@ -55,7 +53,7 @@ _HTTP_STATUSES = {
 
 
 class HttpCall:
-    """An HTTP request, as the shell expects a call. Its status is made from its outcome."""
+    """An HTTP request, as the shell expects a call. Its status is made from its reply."""
 
     def __init__(self, request: web.BaseRequest) -> None:
         self._request = request
@@ -127,7 +125,7 @@ class Endpoints:
         for name in UNARY_METHODS:
             work, record = work_of(service, name), recorder(name)
             works = {_PROTOBUF: work, _JSON: in_json(name, work)}
-            handlers = {t: shell.unary(partial(attempt, w), record) for t, w in works.items()}
+            handlers = {t: shell.unary(w, record) for t, w in works.items()}
             self._methods[f"/{SERVICE_NAME}/{name}"] = record, handlers
 
     async def answer(self, request: web.BaseRequest) -> web.Response:
@@ -178,12 +176,12 @@ async def _call(handle: Unary, request: web.BaseRequest) -> web.Response:
     call = HttpCall(request)
     try:
         async with asyncio.timeout(call.time_remaining()):
-            outcome = await handle(call)
+            reply = await handle(call)
     except TimeoutError:
         return _error(StatusCode.DEADLINE_EXCEEDED, "the call's deadline has passed")
-    if isinstance(outcome, Refusal):
-        return _refused(outcome)
-    return web.Response(body=outcome.payload, content_type=request.content_type)
+    if isinstance(reply, Refusal):
+        return _refused(reply)
+    return web.Response(body=reply.payload, content_type=request.content_type)
 
 
 def _encoding(request: web.BaseRequest) -> str:

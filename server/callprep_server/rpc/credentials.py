@@ -19,8 +19,7 @@ from typing import Any
 
 import grpc
 
-from callprep_server.errors import Refusal
-from callprep_server.runtime.settings import StartError
+from callprep_server.errors import Refusal, StartError
 
 _log = logging.getLogger(__name__)
 

@@ -15,8 +15,8 @@ from google.protobuf.message_factory import GetMessageClass
 
 from callprep.v1 import pruning_pb2 as pb
 from callprep_server import limits
+from callprep_server.codec import jsontext
 from callprep_server.errors import Refusal, invalid
-from callprep_server.formats import jsontext
 from callprep_server.rpc.servicer import CONTRACT, Work
 from callprep_server.service import Answer
 

@@ -42,17 +42,12 @@ _interrupting: set[asyncio.Task[None]] = set()
 _log = logging.getLogger(__name__)
 
 
-class Context(Protocol):
-    """What the contexts of the threaded server, of `grpc.aio` and of grpcio-testing share."""
+class Rpc(Protocol):
+    """A call by gRPC or HTTP, in the terms of `grpc.aio`."""
 
     def set_code(self, code: StatusCode, /) -> None: ...
     def set_details(self, details: str, /) -> None: ...
     def set_trailing_metadata(self, metadata: Any, /) -> None: ...
-
-
-class Call(Context, Protocol):
-    """A call by gRPC or HTTP, in the terms of `grpc.aio`."""
-
     def invocation_metadata(self) -> Iterable[Any] | None: ...
     def time_remaining(self) -> float | None: ...
     def details(self) -> str: ...
@@ -61,14 +56,18 @@ class Call(Context, Protocol):
     async def abort(self, code: StatusCode, details: str, /) -> None: ...
 
 
-def fail(context: Context, error: BaseException) -> Refusal:
-    """Give the call the status for `error`, and return what the caller is told."""
+def as_refusal(error: BaseException) -> Refusal:
+    """What the caller is told of an error."""
     if isinstance(error, Refusal):
         # A copy, as the original's traceback would keep the whole request in memory.
-        refusal = Refusal(error.reason, error.message, **error.metadata)
-    else:
-        _log.error("internal error", exc_info=error)
-        refusal = Refusal("INTERNAL", "a fault in the service; the server's log says where")
+        return Refusal(error.reason, error.message, **error.metadata)
+    _log.error("internal error", exc_info=error)
+    return Refusal("INTERNAL", "a fault in the service; the server's log says where")
+
+
+def fail(context: Rpc, error: BaseException) -> Refusal:
+    """Give the call the status for `error`, and return what the caller is told."""
+    refusal = as_refusal(error)
     status, _ = status_of(refusal)
     context.set_code(CODES[refusal.reason])
     context.set_details(status.message)
@@ -87,14 +86,14 @@ def status_of(refusal: Refusal) -> tuple[status_pb2.Status, error_details_pb2.Er
     return status, info
 
 
-async def end(call: Call, refusal: Refusal) -> None:
+async def end(call: Rpc, refusal: Refusal) -> None:
     """Send the status that `fail` set, with no answer ahead of it, unless one has been sent."""
     if not call.done():
         with contextlib.suppress(aio.BaseError):
             await call.abort(CODES[refusal.reason], call.details())
 
 
-def interrupt(call: Call, refusal: Refusal) -> None:
+def interrupt(call: Rpc, refusal: Refusal) -> None:
     """End a call from outside its handler, whose read then returns.
 
     The handler is not cancelled, since gRPC leaks a message that arrives for a cancelled read.

@@ -8,14 +8,14 @@ from time import monotonic
 from typing import Protocol
 
 from callprep_server.errors import Refusal
+from callprep_server.rpc.scheduling import MIN_BYTES
 from callprep_server.rpc.statuses import GrpcCall, interrupt
-from callprep_server.runtime.scheduling import MIN_BYTES
 from callprep_server.service import Answer
 
 _DRAINING = "the server is shutting down"
 
 
-class Session(Protocol):
+class StreamHandler(Protocol):
     @property
     def size(self) -> int: ...
     def exchange(self, request: bytes, /) -> Answer: ...
@@ -24,12 +24,12 @@ class Session(Protocol):
 class Lease:
     """One stream. Ending it frees its session, even if its handler is stuck in a write."""
 
-    def __init__(self, call: GrpcCall, session: Session) -> None:
+    def __init__(self, call: GrpcCall, session: StreamHandler) -> None:
         self.call = call
         self.size = 0
-        self.state: Session | str = session  # Or why it was ended.
+        self.state: StreamHandler | str = session  # Or why it was ended.
 
-    def session(self) -> Session:
+    def session(self) -> StreamHandler:
         """Raises `Refusal` if the stream has been ended."""
         if isinstance(self.state, str):
             raise _closed(self.state)
@@ -63,7 +63,7 @@ class Streams:
             self._end(next(iter(self._waiting)), "the server needed its memory for other streams")
         self._waiting[lease] = monotonic()
 
-    def work(self, lease: Lease) -> Session:
+    def work(self, lease: Lease) -> StreamHandler:
         """The stream has a request to answer. Raises `Refusal` if it came too late."""
         self._waiting.pop(lease, None)
         return lease.session()

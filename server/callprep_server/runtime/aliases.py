@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily
 
-from callprep_server.registry.terminal import printable
 from callprep_server.service import Answer
+from callprep_server.terminal import printable
 
 MAX_PAIRS = 1000
 _LABEL_BYTES = 256
@@ -28,14 +28,14 @@ class _Slot(ctypes.Structure):
     )
 
 
-class Table(ctypes.Structure):
+class AliasTable(ctypes.Structure):
     _fields_ = (("slots", _Slot * MAX_PAIRS), ("other", _Slot))
 
 
 class AliasCounter:
     """One worker's writer. It goes on from what the worker before it left in the table."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: AliasTable) -> None:
         self._other: _Slot = table.other
         self._other.alias = self._other.target = b"other"
         self._empty = [slot for slot in table.slots if not slot.alias]
@@ -70,7 +70,7 @@ class AliasCounter:
         return slot
 
 
-def collect(tables: Iterable[Table]) -> Iterator[Metric]:
+def collect(tables: Iterable[AliasTable]) -> Iterator[Metric]:
     slots = [slot for table in tables for slot in (*table.slots, table.other) if slot.calls]
     for name, labels, meaning in (
         ("calls", ["alias", "target"], "Answered calls that named a configured alias."),

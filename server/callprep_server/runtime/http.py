@@ -12,8 +12,8 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from callprep_server.rpc.credentials import Certificates
+from callprep_server.rpc.scheduling import Scheduler
 from callprep_server.runtime.ports import blaming
-from callprep_server.runtime.scheduling import Scheduler
 from callprep_server.runtime.settings import Address, Settings
 
 _SENT_AT_ONCE = 256 * 1024  # Bytes of an answer.

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from grpc import aio
 
 from callprep_server.errors import Refusal
-from callprep_server.rpc.servicer import Outcome
+from callprep_server.rpc.servicer import Reply
 from callprep_server.rpc.shell import Recorder
 
 # The loggers whose text is safe. The trace exporter sees only spans, and says why it cannot send.
@@ -61,21 +61,21 @@ def configure(level: str) -> None:
 def recorder(method: str) -> Recorder:
     """A line for each call, at level debug."""
 
-    def record(_: object, seconds: float, outcome: Outcome | None) -> None:
-        fields = {"method": method, "seconds": round(seconds, 6), **describe(outcome)}
+    def record(_: object, seconds: float, reply: Reply | None) -> None:
+        fields = {"method": method, "seconds": round(seconds, 6), **describe(reply)}
         _log.debug("call", extra={"fields": fields})
 
     return record
 
 
-def describe(outcome: Outcome | None) -> dict[str, str | int]:
-    """All that may be told of an outcome. A refusal's message may name a tool or a model."""
-    if outcome is None:
+def describe(reply: Reply | None) -> dict[str, str | int]:
+    """All that may be told of a reply. A refusal's message may name a tool or a model."""
+    if reply is None:
         return {"outcome": "ABANDONED"}
-    if isinstance(outcome, Refusal):
-        return {"outcome": outcome.reason}
+    if isinstance(reply, Refusal):
+        return {"outcome": reply.reason}
     return {
         "outcome": "OK",
-        "response_bytes": len(outcome.payload),
-        "tokens_saved": outcome.tokens_saved,
+        "response_bytes": len(reply.payload),
+        "tokens_saved": reply.tokens_saved,
     }

@@ -16,7 +16,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from callprep_server.errors import Refusal
-from callprep_server.rpc.servicer import STREAM_METHODS, UNARY_METHODS, Outcome
+from callprep_server.rpc.servicer import STREAM_METHODS, UNARY_METHODS, Reply
 from callprep_server.rpc.shell import Recorder
 from callprep_server.rpc.statuses import CODES
 from callprep_server.runtime import aliases
@@ -60,12 +60,12 @@ class ProxyTotals(ctypes.Structure):
     _fields_ = tuple((name, ctypes.c_double) for name in _PROXY_TOTALS)
 
 
-class Row(ctypes.Structure):
+class WorkerMetrics(ctypes.Structure):
     """One worker's numbers. `revision` is empty while the worker is not serving."""
 
     _fields_ = (
         ("methods", _MethodCounts * len(_METHODS)),
-        ("aliases", aliases.Table),
+        ("aliases", aliases.AliasTable),
         ("proxy", ProxyTotals),
         ("reload_failures", ctypes.c_uint64 * len(_FILES)),
         ("restarts", ctypes.c_uint64),
@@ -83,7 +83,7 @@ class Row(ctypes.Structure):
 class Counters:
     """Writes one worker's row."""
 
-    def __init__(self, row: Row) -> None:
+    def __init__(self, row: WorkerMetrics) -> None:
         self._row = row
         self._aliases = aliases.AliasCounter(row.aliases)
 
@@ -96,29 +96,29 @@ class Counters:
         counts = self._row.methods[_METHODS.index(method)]
         buckets, errors = counts.buckets, counts.errors
 
-        def record(_: object, seconds: float, outcome: Outcome | None) -> None:
+        def record(_: object, seconds: float, reply: Reply | None) -> None:
             buckets[bisect_left(_BOUNDS, seconds)] += 1
             counts.seconds += seconds
-            if outcome is None or isinstance(outcome, Refusal):
-                errors[_REASONS.index(outcome.reason if outcome else ABANDONED)] += 1
+            if reply is None or isinstance(reply, Refusal):
+                errors[_REASONS.index(reply.reason if reply else ABANDONED)] += 1
                 return
-            if outcome.tokens_saved > 0:
-                counts.tokens_saved += outcome.tokens_saved
-            if outcome.tokens_invalidated > 0:
-                counts.tokens_invalidated += outcome.tokens_invalidated
-            if outcome.alias:
-                self._aliases.count(outcome)
+            if reply.tokens_saved > 0:
+                counts.tokens_saved += reply.tokens_saved
+            if reply.tokens_invalidated > 0:
+                counts.tokens_invalidated += reply.tokens_invalidated
+            if reply.alias:
+                self._aliases.count(reply)
 
         return record
 
 
-def shared_row() -> Row:
+def shared_row() -> WorkerMetrics:
     """A row that stays shared when it is passed to a new process."""
-    row: Row = multiprocessing.get_context("spawn").RawValue(Row)
+    row: WorkerMetrics = multiprocessing.get_context("spawn").RawValue(WorkerMetrics)
     return row
 
 
-def expose(rows: list[Row], address: Address, is_proxy: bool) -> Address:
+def expose(rows: list[WorkerMetrics], address: Address, is_proxy: bool) -> Address:
     """Serve the sums over HTTP from a thread, and give the address with its real port."""
     registry = CollectorRegistry()
     registry.register(_Sums(rows, is_proxy))
@@ -128,7 +128,7 @@ def expose(rows: list[Row], address: Address, is_proxy: bool) -> Address:
 
 
 class _Sums(Collector):
-    def __init__(self, rows: list[Row], is_proxy: bool = False) -> None:
+    def __init__(self, rows: list[WorkerMetrics], is_proxy: bool = False) -> None:
         self._rows, self._is_proxy = rows, is_proxy
 
     def collect(self) -> Iterator[Metric]:

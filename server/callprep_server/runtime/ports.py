@@ -8,7 +8,8 @@ import socket
 import sys
 from collections.abc import Iterator
 
-from callprep_server.runtime.settings import Address, StartError
+from callprep_server.errors import StartError
+from callprep_server.runtime.settings import Address
 
 
 @contextlib.contextmanager

@@ -6,11 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-MIB = 1024 * 1024
-
-
-class StartError(OSError):
-    """The server cannot start as asked. The text says what to change."""
+from callprep_server.errors import StartError
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from opentelemetry.trace import SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from callprep_server.errors import Refusal
-from callprep_server.rpc.servicer import SERVICE_NAME, Outcome
+from callprep_server.rpc.servicer import SERVICE_NAME, Reply
 from callprep_server.rpc.shell import Recorder
-from callprep_server.rpc.statuses import Call
+from callprep_server.rpc.statuses import Rpc
 from callprep_server.runtime.logs import describe
 
 
@@ -32,17 +32,18 @@ class Tracing:
         tracer = self._provider.get_tracer("callprep")
         propagator = TraceContextTextMapPropagator()
 
-        def record(call: Call, seconds: float, outcome: Outcome | None) -> None:
+        def record(call: Rpc | None, seconds: float, reply: Reply | None) -> None:
             ended = time.time_ns()
-            parent = {k: v for k, v in call.invocation_metadata() or () if k == "traceparent"}
+            headers = (call and call.invocation_metadata()) or ()
+            parent = {k: v for k, v in headers if k == "traceparent"}
             span = tracer.start_span(
                 f"{SERVICE_NAME}/{method}",
                 propagator.extract(parent),
                 SpanKind.SERVER,
-                {f"callprep.{key}": value for key, value in describe(outcome).items()},
+                {f"callprep.{key}": value for key, value in describe(reply).items()},
                 start_time=ended - int(seconds * 1e9),
             )
-            if isinstance(outcome, Refusal) and outcome.reason in ("INTERNAL", "OVERLOADED"):
+            if isinstance(reply, Refusal) and reply.reason in ("INTERNAL", "OVERLOADED"):
                 span.set_status(StatusCode.ERROR)
             span.end(ended)
 

@@ -1,8 +1,8 @@
 """Remember recently pruned histories, so that an agent's next call reads only what has changed.
 
-A history is reused only under the same setting, and only as far as its messages equal the request's
-byte for byte. From there it goes back and on, which gives what a new one would. So the cache cannot
-change an answer, nor show one caller another's messages.
+A history is reused only for the same `scope`, which has the request's envelope, and only as far as
+its messages equal the request's byte for byte. From there it goes back and on, which gives what a
+new one would. So the cache cannot change an answer, nor show one caller another's messages.
 """
 
 import threading
@@ -13,7 +13,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from callprep_server.formats.document import Document
+from callprep_server.codec.document import Document
 from callprep_server.service.history import History, common_length
 
 _SAMPLE_BYTES = 256
@@ -41,23 +41,21 @@ class Cache:
         self._size = 0
         self._lock = threading.Lock()
 
-    def take(self, setting: Hashable, texts: Sequence[Any]) -> tuple[History, int] | None:
-        """Hand over a history that is mostly the start of `texts`, with how much of it is."""
+    def take(self, scope: Hashable, texts: Sequence[Any]) -> History | None:
+        """Hand over a history that is mostly the start of `texts`."""
         if not self._entries:
             return None
-        for key in _keys(setting, texts, _KEYS_TRIED):
+        for key in _keys(scope, texts, _KEYS_TRIED):
             if (entry := self._by_key.get(key)) is None:
                 continue
             held = entry.history.texts
-            same = common_length(held, texts)
-            if 2 * same < len(held):
+            if 2 * common_length(held, texts) < len(held):
                 continue  # It is worth more to the run that it belongs to.
             with self._lock:
                 if entry not in self._entries:
                     continue
                 self._remove(entry)
-            held[:same] = texts[:same]  # Slices keep their whole request alive; let go of the old.
-            return entry.history, same
+            return entry.history
         return None
 
     def document_like(self, text: bytes) -> Document | None:
@@ -68,13 +66,13 @@ class Cache:
         return None
 
     def put(
-        self, setting: Hashable, history: History, request_bytes: int, document: Document | None
+        self, scope: Hashable, history: History, request_bytes: int, document: Document | None
     ) -> None:
         """Hold a history for its next call, with the JSON that it last came in."""
         size = history.size + request_bytes  # Its messages may be slices of an earlier request.
         if not history.texts or size > self._capacity // 2:
             return
-        keys = _keys(setting, history.texts, _KEYS_FILED)
+        keys = _keys(scope, history.texts, _KEYS_FILED)
         text_keys = _text_keys(document.text, _KEYS_FILED) if document else []
         entry = _Entry(history, document if text_keys else None, keys + text_keys, size)
         with self._lock:
@@ -112,13 +110,13 @@ def _text_keys(text: bytes, count: int) -> list[Hashable]:
     return keys
 
 
-def _keys(setting: Hashable, texts: Sequence[Any], count: int) -> list[Hashable]:
+def _keys(scope: Hashable, texts: Sequence[Any], count: int) -> list[Hashable]:
     """Cheap, and different for most histories."""
     keys: list[Hashable] = []
     length = 1 << len(texts).bit_length() >> 1
     while length and len(keys) < count:
         last = texts[length - 1]
         sample = crc32(memoryview(last)[-_SAMPLE_BYTES:])
-        keys.append((setting, length, len(last), sample, len(texts[(length - 1) // 2])))
+        keys.append((scope, length, len(last), sample, len(texts[(length - 1) // 2])))
         length >>= 1
     return keys

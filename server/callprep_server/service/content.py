@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence, Set
 from typing import Any
 
-from callprep_server.formats.base import Format
-from callprep_server.formats.transcript import Transcript
+from callprep_server.codec.format import Format
+from callprep_server.codec.transcript import Transcript
 from callprep_server.pruning.outline import RESULT, TEXT, Kind, Message, Part
 from callprep_server.tokens.meter import Meter
 

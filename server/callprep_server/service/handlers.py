@@ -10,22 +10,23 @@ from typing import TYPE_CHECKING, Any
 from callprep.v1 import models_pb2
 from callprep.v1 import pruning_pb2 as pb
 from callprep_server import limits
+from callprep_server.codec import detection, jsontext
+from callprep_server.codec.document import Document, format_for
 from callprep_server.errors import invalid
-from callprep_server.formats import detection, jsontext
-from callprep_server.formats.document import Document, format_for
 from callprep_server.formats.typed import Typed
 from callprep_server.registry import Registry
 from callprep_server.service import models, wire
 from callprep_server.service.answer import Answer
 from callprep_server.service.cache import Cache
+from callprep_server.service.envelope import Envelope
 from callprep_server.service.history import History
-from callprep_server.service.revision import Revision, Setting
+from callprep_server.service.revision import Revision
 from callprep_server.service.stream import Stream
 from callprep_server.tokens.tokenizer import Tokenizer
 
 if TYPE_CHECKING:  # Preparing is loaded on first use, so that other commands start sooner.
     from callprep_server.service.adapting.handler import Adapting
-    from callprep_server.service.prepare_stream import PrepareStream
+    from callprep_server.service.preparing.stream import PrepareStream
 
 DEFAULT_CACHE_BYTES = 64 * 1024 * 1024
 DEFAULT_CONVERSATION_BYTES = 512 * 1024 * 1024
@@ -68,15 +69,15 @@ class Service:
         limits.check("messages", len(found.messages), limits.MAX_MESSAGES)
         texts, options, edits_only = found.messages[:], found.options, found.edits_only
         del found
-        revision, setting = self._current(), Setting(Typed, options, b"")
-        history = self._prune(revision, setting, texts)
+        revision, envelope = self._current(), Envelope(Typed, options, b"")
+        history = self._prune(revision, envelope, texts)
         response = wire.PruneMessagesResponse(report=history.report())
         if edits_only:
             response.changes = history.changes(history.edited())
         else:
             response.messages.extend(history.pruned())
         answer = history.answer(response.SerializeToString())
-        self._cache.put((revision, setting), history, len(request), None)
+        self._cache.put((revision, envelope), history, len(request), None)
         return answer
 
     def prune_json(self, request: bytes) -> Answer:
@@ -85,8 +86,8 @@ class Service:
         text, options, edits_only = found.json, found.options, found.edits_only
         del found
         document = Document(format, text, self._cache.document_like(text))
-        revision, setting = self._current(), Setting(format, options, document.rest)
-        history = self._prune(revision, setting, document.messages)
+        revision, envelope = self._current(), Envelope(format, options, document.rest)
+        history = self._prune(revision, envelope, document.messages)
         changed = history.removed or history.rewritten
         if changed and not document.is_list:
             raise invalid(format.key, "must be a list for its content to be pruned")
@@ -98,7 +99,7 @@ class Service:
         else:
             response.json = text.removeprefix(jsontext.BOM)
         answer = history.answer(b"")
-        self._cache.put((revision, setting), history, len(request), document)
+        self._cache.put((revision, envelope), history, len(request), document)
         del text, document, history, changed  # Encoding a large answer needs their memory.
         return answer._replace(payload=response.SerializeToString())
 
@@ -107,25 +108,28 @@ class Service:
         return Stream(self._current)
 
     def prepare_call(self, request: bytes) -> Answer:
-        from callprep_server.service.prepare import overflow_for, prepare, read_call
+        from callprep_server.service.preparing.history import envelope_of, prepare
+        from callprep_server.service.preparing.overflow import overflow_in
 
         found = wire.parse(wire.PrepareCallRequest, request)
-        text, revision = found.json, self._current()
-        call, document = read_call(found, text, self._cache.document_like(text))
-        held: Any = self._cache.take((revision, call), document.messages)
-        prepared = prepare(revision, call, document, overflow_for(found), held, with_edits=True)
-        response = prepared.response()
+        format, text = format_for(found.format, "format"), found.json
+        document = Document(format, text, self._cache.document_like(text))
+        revision, envelope = self._current(), envelope_of(document, found.options, found.target)
+        earlier = self._cache.take((revision, envelope, "prepared"), document.messages)
+        overflow = overflow_in(found.provider_status, found.provider_error)
+        history = prepare(revision, envelope, document, earlier, overflow, lists_edits=True)
+        response = history.response()
         if found.edits_only:
-            response.patch = prepared.patch()
+            response.patch = history.body_patch()
         else:
-            response.json = prepared.body(document)
-        answer = prepared.history.answer(response.SerializeToString())
-        self._cache.put((revision, prepared.history.call), prepared.history, len(request), document)
+            response.json = history.body(document)
+        answer = history.answer(response.SerializeToString())
+        self._cache.put((revision, history.envelope, "prepared"), history, len(request), document)
         return answer
 
     def open_prepare_stream(self) -> "PrepareStream":
         """Start a `PrepareStream`."""
-        from callprep_server.service.prepare_stream import PrepareStream
+        from callprep_server.service.preparing.stream import PrepareStream
 
         return PrepareStream(self._current)
 
@@ -158,10 +162,9 @@ class Service:
             self._cache.clear()
         return revision
 
-    def _prune(self, revision: Revision, setting: Setting, texts: Sequence[Any]) -> History:
-        if cached := self._cache.take((revision, setting), texts):
-            history, same = cached
-        else:
-            history, same = History(setting.format, *revision.plan(setting), self._tokenizer), 0
+    def _prune(self, revision: Revision, envelope: Envelope, texts: Sequence[Any]) -> History:
+        history = self._cache.take((revision, envelope), texts)
+        history = history or History(envelope.format, *revision.plan(envelope), self._tokenizer)
+        same = history.take_over(texts)
         history.update(same, texts[same:])
         return history

@@ -10,10 +10,10 @@ from operator import eq, indexOf, is_
 from typing import Any
 
 from callprep_server import limits
+from callprep_server.codec import jsontext
+from callprep_server.codec.editor import Editor
+from callprep_server.codec.format import Fields, Format, Rewritten
 from callprep_server.errors import Refusal
-from callprep_server.formats import jsontext
-from callprep_server.formats.base import Fields, Format, Rewritten
-from callprep_server.formats.editor import Editor
 from callprep_server.pruning.edits import RemoveMessage, is_removed
 from callprep_server.pruning.engine import Engine
 from callprep_server.pruning.outline import COMPACTION, PROTECTED, SYSTEM, Message
@@ -66,6 +66,15 @@ class History:
         self._start_engine()
         self._added = 0  # Messages that repairs have added.
         self._compacted_at = -1  # The message with the compaction that the provider starts at.
+
+    def take_over(self, texts: Sequence[Any]) -> int:
+        """Say how many messages a new request shares with this history, and hold its copies.
+
+        A message is a slice that keeps its whole request alive, so this frees the last request.
+        """
+        same = common_length(self.texts, texts)
+        self.texts[:same] = texts[:same]
+        return same
 
     def update(self, keep: int, texts: Sequence[Any]) -> list[int]:
         """Keep the first `keep` messages and append `texts`.

@@ -21,13 +21,13 @@ from callprep_server.errors import Refusal, invalid
 from callprep_server.registry import Registry
 from callprep_server.registry.config.schema import policy
 from callprep_server.registry.config.shapes import Problems
-from callprep_server.registry.providers import SYNONYMS
+from callprep_server.registry.endpoints import SYNONYMS
+from callprep_server.registry.quoting import Where, dotted, quoted
 from callprep_server.registry.registry import Listed
-from callprep_server.registry.routes import Resolution
-from callprep_server.registry.routing import Hop, NoProvider, Share, Step
+from callprep_server.registry.resolution import Resolution
+from callprep_server.registry.router import Hop, NoProvider, PathStep, Share
 from callprep_server.registry.rows import CAPABILITIES
 from callprep_server.registry.settings import REQUEST_SETTINGS, SETTINGS
-from callprep_server.registry.wording import Where, dotted, quoted
 
 MAX_SETTINGS_SIZE = 1024 * 1024
 DEFAULT_PAGE_SIZE = 100
@@ -63,13 +63,13 @@ def describe(
     overrides: Mapping[str, Any] | None = None,
 ) -> pb.ResolveModelResponse:
     """One model of an answer, with no `failover`."""
-    route = resolution.route
-    endpoint = route.serving
+    deployment = resolution.deployment
+    endpoint = deployment.serving
     settings = resolution.settings(overrides or {})
     prune = resolution.prune()
     answer = {
         "provider": endpoint.name,
-        "modelId": route.model_id,
+        "modelId": deployment.model_id,
         "kind": KINDS[kind],
         "api": endpoint.api,
         "baseUrl": endpoint.base_url,
@@ -81,7 +81,7 @@ def describe(
         "settings": settings,  # This key fills both `settings` and `settings_json`.
         "instructions": resolution.instructions() or None,
         "middleware": [_middleware(one) for some in resolution.each("middleware") for one in some],
-        "facts": registry.facts(route) or None,
+        "facts": registry.facts(deployment) or None,
         "path": [
             {
                 "id": step.id,
@@ -155,18 +155,18 @@ def _middleware(entry: Mapping[str, Any]) -> dict[str, Any]:
 def _listed(registry: Registry, model: Listed, asked: str) -> pb.ListedModel:
     split: tuple[Share, ...] = ()
     failover = []
-    if model.alias and registry.links[model.alias].branches:
-        named = Hop((Step(model.id, "alias"),), "", model.alias, ())
+    if model.alias and registry.branches[model.alias].forks:
+        named = Hop((PathStep(model.id, "alias"),), "", model.alias, ())
         chosen, *others = registry.follow(named, model.kind)
         split = next((step.split for step in chosen.path if step.split), ())
-        failover = [each.route.id for each in others]
+        failover = [each.deployment.id for each in others]
     facts = _fields(pb.ModelFacts.DESCRIPTOR, model.facts)
     return pb.ListedModel(
         id=model.id,
         kind=KINDS[asked or model.kind],
         alias=not model.from_catalog,
-        provider=model.route.endpoint.name,
-        model_id=model.route.model_id,
+        provider=model.deployment.endpoint.name,
+        model_id=model.deployment.model_id,
         description=model.alias.entry.get("description", "") if model.alias else "",
         facts=pb.ModelFacts(**facts) if facts else None,
         split=[pb.Share(id=share.id, percent=share.percent) for share in split],

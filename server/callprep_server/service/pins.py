@@ -7,7 +7,7 @@ compared loosely here, since a caller writes them again in its own way and moves
 from collections.abc import Sequence
 from typing import Any
 
-from callprep_server.formats.base import Format
+from callprep_server.codec.format import Format
 from callprep_server.service.history import History, common_length
 
 _MARKER_KEYS = ("cache_control", "cacheControl", "cachePoint")

@@ -6,9 +6,9 @@ from typing import Any
 
 from callprep.v1 import pruning_pb2 as pb
 from callprep_server import limits
+from callprep_server.codec.format import BodyFacts, Format
 from callprep_server.errors import Refusal, invalid
-from callprep_server.formats.ai_sdk import request_of
-from callprep_server.formats.base import Format, Request
+from callprep_server.formats.ai_sdk import facts_of
 from callprep_server.providers import costs_for
 from callprep_server.pruning.budget import DEFAULT_LOW_WATER_PERCENT
 from callprep_server.pruning.policy import Budget, Policy, ToolRule
@@ -16,7 +16,7 @@ from callprep_server.pruning.profile import Profile
 from callprep_server.pruning.stage import Problem
 from callprep_server.registry import Registry
 from callprep_server.registry.target import Target
-from callprep_server.service.route import profile_of, route_of
+from callprep_server.service.demands import profile_of, route_of
 from callprep_server.service.target import target_of
 from callprep_server.service.window import window_of
 from callprep_server.tokens.costs import TokenCosts
@@ -48,38 +48,38 @@ class Plan:
 
 
 def plan(
-    registry: Registry, options: pb.PruneOptions, format: type[Format], request: Request
+    registry: Registry, options: pb.PruneOptions, format: type[Format], facts: BodyFacts
 ) -> Plan:
     """Check the options and settle them."""
-    named = options.model or request.model[:_LONGEST_MODEL_ID]
+    named = options.model or facts.model[:_LONGEST_MODEL_ID]
     target = target_of(registry, options, format, named)
-    return plan_for(registry, options, format, request, named, target)
+    return plan_for(registry, options, format, facts, named, target)
 
 
 def plan_for(
     registry: Registry,
     options: pb.PruneOptions,
     format: type[Format],
-    request: Request,
+    facts: BodyFacts,
     named: str,
     target: Target | None,
 ) -> Plan:
     """The same for a model that has been found already, under the name `named`."""
     _check(options)
-    settings = request_of(target.settings) if target else Request()
+    settings = facts_of(target.settings) if target else BodyFacts()
     if target:
         options = _over(options, target.prune)
-    route, family = route_of(format, named, target, request, settings)
-    drops_stale = request.drops_stale_thinking or settings.drops_stale_thinking
+    route, family = route_of(format, named, target, facts, settings)
+    drops_stale = facts.drops_stale_thinking or settings.drops_stale_thinking
     if options.HasField("provider_drops_stale_thinking"):
         drops_stale = options.provider_drops_stale_thinking
-    on_server = request.calls_on_server or settings.calls_on_server
-    markers = request.cache_markers or settings.cache_markers
+    on_server = facts.calls_on_server or settings.calls_on_server
+    markers = facts.cache_markers or settings.cache_markers
     ratio, tokenizer = (target.token_ratio, target.tokenizer) if target else (None, None)
     costs = costs_for(route, family, ratio, tokenizer)
-    window = window_of(options, target, costs, request, settings)
+    window = window_of(options, target, costs, facts, settings)
     budget = _budget(options, window)
-    profile = profile_of(route, family, target, request, drops_stale)
+    profile = profile_of(route, family, target, facts, drops_stale)
     policy = Policy(
         keep_reasoning=_KEEP_REASONING[options.reasoning],
         tool_rules=[_tool_rule(rule) for rule in options.tool_calls.rules],
@@ -92,10 +92,10 @@ def plan_for(
         else on_server,
         results_are_users=format.results_are_users,
         may_have_tools=route.has_tools,
-        bytes_elsewhere=request.size,
+        bytes_elsewhere=facts.size,
         markers_elsewhere=len(markers),
         short_marker_elsewhere=not all(markers),
-        long_marker_at_end=request.long_marker_at_end,
+        long_marker_at_end=facts.long_marker_at_end,
         place_cache_markers=options.place_cache_markers
         if options.HasField("place_cache_markers")
         else None,

@@ -6,15 +6,16 @@ from typing import Any
 
 from callprep.v1 import pruning_pb2 as pb
 from callprep_server import limits
+from callprep_server.codec import jsontext
+from callprep_server.codec.document import format_for
+from callprep_server.codec.format import Format
 from callprep_server.errors import invalid
-from callprep_server.formats import jsontext
-from callprep_server.formats.base import Format
-from callprep_server.formats.document import format_for
 from callprep_server.formats.typed import Typed
 from callprep_server.service import pins, wire
 from callprep_server.service.answer import Answer
+from callprep_server.service.envelope import Envelope
 from callprep_server.service.history import History
-from callprep_server.service.revision import Revision, Setting
+from callprep_server.service.revision import Revision
 
 # A stream answers only for messages, so it cannot mend the body as a unary call does.
 _BLANK_SYSTEM = pb.Report(
@@ -28,14 +29,14 @@ class Stream:
     def __init__(self, revision: Callable[[], Revision]) -> None:
         self._current = revision
         self._revision = revision()
-        self._setting = Setting(Typed, b"", b"")
+        self._envelope = Envelope(Typed, b"", b"")
         self._history: History | None = None
         self._moved_pins: frozenset[int] | None = None
 
     @property
     def size(self) -> int:
         """About how many bytes of memory it holds."""
-        return self._history.size + len(self._setting.rest) if self._history else 0
+        return self._history.size + len(self._envelope.rest) if self._history else 0
 
     def exchange(self, request: bytes) -> Answer:
         """Go back if asked to, take the next messages, and say what has changed."""
@@ -52,7 +53,7 @@ class Stream:
                 raise invalid("keepMessages", f"is more than the {keep:,} that the stream holds")
             keep = found.keep_messages
         held = last.text_bytes - sum(map(len, last.texts[keep:])) + sum(map(len, texts))
-        limits.check("bytes in a stream", held + len(self._setting.rest), limits.MAX_REQUEST_BYTES)
+        limits.check("bytes in a stream", held + len(self._envelope.rest), limits.MAX_REQUEST_BYTES)
 
         pins_moved = keep < len(last.texts) and self._move_pins(last, keep, texts)
         if pins_moved or self._revision is not self._current():
@@ -89,16 +90,16 @@ class Stream:
         earlier = wire.parse(pb.Pins, start.pins, "start.pins")
         limits.check("pinned messages", len(earlier.messages), limits.MAX_MESSAGES)
         self._moved_pins = frozenset(earlier.messages) if earlier.moved else None
-        self._setting = Setting(format, start.options, rest)
+        self._envelope = Envelope(format, start.options, rest)
         return self._new_history()
 
     def _new_history(self) -> History:
         revision = self._revision = self._current()
-        plan, fields = revision.plan(self._setting)
+        plan, fields = revision.plan(self._envelope)
         if self._moved_pins is not None and plan.policy.budget:
             budget = replace(plan.policy.budget, pinned_messages=self._moved_pins)
             plan = replace(plan, policy=replace(plan.policy, budget=budget))
-        return History(self._setting.format, plan, fields, revision.tokenizer)
+        return History(self._envelope.format, plan, fields, revision.tokenizer)
 
     def _move_pins(self, last: History, keep: int, texts: Sequence[Any]) -> bool:
         """Let the pins follow their messages, and say whether any has moved."""
@@ -112,7 +113,7 @@ class Stream:
         return followed != pinned
 
     def _texts(self, request: Any) -> Sequence[Any]:
-        if self._setting.format is Typed:
+        if self._envelope.format is Typed:
             if request.messages_json:
                 raise invalid("messagesJson", "needs start.format")
             limits.check("messages", len(request.messages), limits.MAX_MESSAGES)

@@ -1,8 +1,8 @@
 """Find the model that a pruning call is for."""
 
 from callprep.v1 import pruning_pb2 as pb
+from callprep_server.codec.format import Format
 from callprep_server.errors import Refusal
-from callprep_server.formats.base import Format
 from callprep_server.registry import Registry, Target, spellings
 
 

@@ -1,7 +1,7 @@
 """How many tokens of input a model takes, once there is room for its answer."""
 
 from callprep.v1 import pruning_pb2 as pb
-from callprep_server.formats.base import Request
+from callprep_server.codec.format import BodyFacts
 from callprep_server.registry import Target
 from callprep_server.tokens.costs import TokenCosts
 
@@ -14,14 +14,14 @@ def window_of(
     options: pb.PruneOptions,
     target: Target | None,
     costs: TokenCosts,
-    request: Request,
-    settings: Request,
+    facts: BodyFacts,
+    settings: BodyFacts,
 ) -> int | None:
     """The bound on the input, or None if the model's limit is not known."""
     if not target or target.max_input_tokens is None:
         return None
     limit = min(target.max_input_tokens, 2**32 - 1)
-    answer = request.max_output_tokens or settings.max_output_tokens or 0
+    answer = facts.max_output_tokens or settings.max_output_tokens or 0
     if options.HasField("reserve_output_tokens"):
         answer = options.reserve_output_tokens
     elif options.fit_window and not answer:

@@ -317,7 +317,7 @@ def test_a_damaged_config_either_works_or_is_refused():
         except ConfigError:
             refused += 1
             continue
-        for alias in registry.links:
+        for alias in registry.branches:
             assert resolve(registry, alias.id, alias.kind).provider
     assert 200 < refused < 400
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from callprep_server.formats.jsontext import dig, objects, string
+from callprep_server.codec.jsontext import dig, objects, string
 from callprep_server.formats.settings import claude, schemas
-from callprep_server.formats.settings.draft import (
+from callprep_server.formats.settings.worksheet import (
     Api,
-    Draft,
     Json,
+    Worksheet,
     present,
     same_name,
     snake,
@@ -55,106 +55,106 @@ _HOSTED = {
 }
 
 
-def drop_stale_thinking(draft: Draft) -> None:
+def drop_stale_thinking(sheet: Worksheet) -> None:
     """Ask the API to drop thinking whose prefix has changed, unless the call says otherwise."""
-    spelled: Json = next((each.value for each in draft.defaults if each.pointer == "/thinking"), {})
-    thinking = draft.body.get("thinking", spelled)
+    spelled: Json = next((each.value for each in sheet.defaults if each.pointer == "/thinking"), {})
+    thinking = sheet.body.get("thinking", spelled)
     if type(thinking) is not dict or "block_binding" in thinking:
         return
     if thinking.get("type") in (None, "adaptive", "enabled"):
         if "type" not in thinking:  # It is required, and this is the default of all that bind.
-            draft.put("/thinking/type", "adaptive")
-        draft.put("/thinking/block_binding", {"prefix_mismatch_behavior": "drop_block"})
-        draft.add_header_value(_BETA, _BINDING_BETA)
+            sheet.put("/thinking/type", "adaptive")
+        sheet.put("/thinking/block_binding", {"prefix_mismatch_behavior": "drop_block"})
+        sheet.add_header_value(_BETA, _BINDING_BETA)
 
 
-def _spell(draft: Draft) -> None:
-    model = Claude.of(draft.model)
-    thinking, effort = _thinking(draft, model)
-    in_force = draft.body.get("thinking", thinking)
-    _sampling(draft, model, in_force)
+def _spell(sheet: Worksheet) -> None:
+    model = Claude.of(sheet.model)
+    thinking, effort = _thinking(sheet, model)
+    in_force = sheet.body.get("thinking", thinking)
+    _sampling(sheet, model, in_force)
     most = model.output_tokens
-    limit = draft.settings.pop("maxOutputTokens", most or _UNKNOWN_OUTPUT_TOKENS)
+    limit = sheet.settings.pop("maxOutputTokens", most or _UNKNOWN_OUTPUT_TOKENS)
     if type(budget := dig(in_force, "budget_tokens")) is int:
         limit += budget  # The API's limit covers thinking too.
-    draft.put("/max_tokens", min(limit, most or limit))
-    draft.put("/thinking", thinking or None)
-    draft.put("/output_config/effort", effort)
-    draft.put("/output_config/format", claude.output_format(draft, model), "/output_format")
-    draft.move(draft.settings, same_name("stopSequences"))
-    _tools(draft, model, in_force)
-    _options(draft, thinking)
+    sheet.put("/max_tokens", min(limit, most or limit))
+    sheet.put("/thinking", thinking or None)
+    sheet.put("/output_config/effort", effort)
+    sheet.put("/output_config/format", claude.output_format(sheet, model), "/output_format")
+    sheet.move(sheet.settings, same_name("stopSequences"))
+    _tools(sheet, model, in_force)
+    _options(sheet, thinking)
     blocks = [
-        present({"type": "text", "text": each["content"], **_marker(draft.options_in(each))})
-        for each in draft.instructions
+        present({"type": "text", "text": each["content"], **_marker(sheet.options_in(each))})
+        for each in sheet.instructions
     ]
-    draft.put("/system", blocks or None)
+    sheet.put("/system", blocks or None)
 
 
-def _thinking(draft: Draft, model: Claude) -> tuple[Json, Any]:
-    thinking = snake_keys(draft.options.pop("thinking", {}))
-    effort = draft.options.pop("effort", None)
+def _thinking(sheet: Worksheet, model: Claude) -> tuple[Json, Any]:
+    thinking = snake_keys(sheet.options.pop("thinking", {}))
+    effort = sheet.options.pop("effort", None)
     if model.version > (0, 0) and not model.thinks:
-        draft.leave_out("is not taken by a model that does not think", "reasoning")
-    reasoning = draft.settings.pop("reasoning", None)
+        sheet.leave_out("is not taken by a model that does not think", "reasoning")
+    reasoning = sheet.settings.pop("reasoning", None)
     if reasoning and effort is None:
         portable, effort = claude.from_reasoning(model, reasoning)
         if portable["type"] == "adaptive":
             portable = {} if reasoning == "none" else {**portable, "display": "summarized"}
         thinking = thinking or portable
-        if dig(draft.body.get("thinking", thinking), "type") == "disabled":
+        if dig(sheet.body.get("thinking", thinking), "type") == "disabled":
             effort = None
     wants_none = thinking.get("type") == "disabled"
-    thinking, effort = claude.accepted(draft, model, thinking, effort)
-    if "thinking" in draft.body or (wants_none and thinking["type"] == "adaptive"):
+    thinking, effort = claude.accepted(sheet, model, thinking, effort)
+    if "thinking" in sheet.body or (wants_none and thinking["type"] == "adaptive"):
         return {}, effort
-    samples = claude.rules_out_thinking(*map(draft.said, ("/temperature", "/top_p", "/top_k")))
-    forces = thinking.get("type") == "enabled" and draft.said("/tool_choice/type") in (
+    samples = claude.rules_out_thinking(*map(sheet.said, ("/temperature", "/top_p", "/top_k")))
+    forces = thinking.get("type") == "enabled" and sheet.said("/tool_choice/type") in (
         "any",
         "tool",
     )
-    return claude.beside_body(draft, thinking, draft.said("/max_tokens"), samples or forces), effort
+    return claude.beside_body(sheet, thinking, sheet.said("/max_tokens"), samples or forces), effort
 
 
-def _sampling(draft: Draft, model: Claude, thinking: Any) -> None:
-    claude.limit_sampling(draft, model, thinking)
-    draft.clamp_temperature()
-    conflicts = draft.unsaid("/thinking")
+def _sampling(sheet: Worksheet, model: Claude, thinking: Any) -> None:
+    claude.limit_sampling(sheet, model, thinking)
+    sheet.clamp_temperature()
+    conflicts = sheet.unsaid("/thinking")
     if model.version > (0, 0):  # Claude takes only one of these two.
-        if "temperature" in draft.settings and draft.said("/top_p") is None:
-            draft.leave_out("cannot be combined with temperature", "topP")
-        draft.move(draft.settings, same_name("temperature"), "/top_p", *conflicts)
-        draft.move(draft.settings, same_name("topP"), "/temperature", *conflicts)
-    draft.move(draft.settings, same_name(*claude.SAMPLING), *conflicts)
+        if "temperature" in sheet.settings and sheet.said("/top_p") is None:
+            sheet.leave_out("cannot be combined with temperature", "topP")
+        sheet.move(sheet.settings, same_name("temperature"), "/top_p", *conflicts)
+        sheet.move(sheet.settings, same_name("topP"), "/temperature", *conflicts)
+    sheet.move(sheet.settings, same_name(*claude.SAMPLING), *conflicts)
 
 
-def _tools(draft: Draft, model: Claude, thinking: Any) -> None:
-    tools = draft.tools(lambda tool: _tool(draft, model, tool))
-    asked, name = draft.tool_choice("/tools")
-    kind = claude.unforced(draft, model, thinking, asked)
+def _tools(sheet: Worksheet, model: Claude, thinking: Any) -> None:
+    tools = sheet.tools(lambda tool: _tool(sheet, model, tool))
+    asked, name = sheet.tool_choice("/tools")
+    kind = claude.unforced(sheet, model, thinking, asked)
     if asked == "tool" != kind:
         tools = [each for each in tools if each["name"] == name]
-    draft.put("/tools", tools or None)
-    one_at_a_time = draft.options.pop("disableParallelToolUse", None)
+    sheet.put("/tools", tools or None)
+    one_at_a_time = sheet.options.pop("disableParallelToolUse", None)
     if kind or one_at_a_time:
-        draft.put("/tool_choice", claude.tool_choice(kind, name, one_at_a_time), only_with="/tools")
+        sheet.put("/tool_choice", claude.tool_choice(kind, name, one_at_a_time), only_with="/tools")
 
 
-def _tool(draft: Draft, model: Claude, tool: Json) -> Json | None:
+def _tool(sheet: Worksheet, model: Claude, tool: Json) -> Json | None:
     if tool["type"] == "provider":
         kind = tool["id"].removeprefix("anthropic.")
         if kind not in _HOSTED:
             return None
         name, beta = _HOSTED[kind]
-        _add_betas(draft, [beta])
+        _add_betas(sheet, [beta])
         return {"type": kind, "name": name, **snake_keys(tool["args"])}
-    options, schema = draft.options_in(tool), tool["inputSchema"]
+    options, schema = sheet.options_in(tool), tool["inputSchema"]
     strict = tool.get("strict") if model.takes_schemas else None
     examples = [each["input"] for each in tool.get("inputExamples") or ()]
     if model.takes_schemas:
-        _add_betas(draft, ["structured-outputs-2025-11-13"])
+        _add_betas(sheet, ["structured-outputs-2025-11-13"])
     if examples or "allowedCallers" in options:
-        _add_betas(draft, ["advanced-tool-use-2025-11-20"])
+        _add_betas(sheet, ["advanced-tool-use-2025-11-20"])
     spelled = {
         "name": tool["name"],
         "description": tool.get("description"),
@@ -167,13 +167,13 @@ def _tool(draft: Draft, model: Claude, tool: Json) -> Json | None:
     return present(spelled) | {snake(key): value for key, value in options.items()}
 
 
-def _options(draft: Draft, thinking: Json) -> None:
-    options = draft.options
+def _options(sheet: Worksheet, thinking: Json) -> None:
+    options = sheet.options
     betas = [
         *options.pop("anthropicBeta", ()),
         *_BETAS_OF_DISPLAY.get(string(thinking.get("display")), ()),
     ]
-    chosen = "mcp-client-" in f"{betas}{draft.headers}"
+    chosen = "mcp-client-" in f"{betas}{sheet.headers}"
     betas += [
         beta
         for name, beta in _BETA_OF_OPTION.items()
@@ -191,12 +191,12 @@ def _options(draft: Draft, thinking: Json) -> None:
     if skills := objects(dig(options, "container", "skills")):
         betas += ["code-execution-2025-08-25", "skills-2025-10-02", "files-api-2025-04-14"]
         container = {**options.pop("container"), "skills": list(map(_skill, skills))}
-        draft.put("/container", container)
-    draft.put("/container", dig(options.pop("container", None), "id"))
-    _add_betas(draft, betas)
-    draft.move(options, _OPTIONS)
+        sheet.put("/container", container)
+    sheet.put("/container", dig(options.pop("container", None), "id"))
+    _add_betas(sheet, betas)
+    sheet.move(options, _OPTIONS)
     for name, pointer in _NESTED_OPTIONS.items():
-        draft.put(pointer, snake_keys(options.pop(name, None), "classifierContext") or None)
+        sheet.put(pointer, snake_keys(options.pop(name, None), "classifierContext") or None)
 
 
 def _skill(skill: Json) -> Json:
@@ -209,9 +209,9 @@ def _marker(options: Json) -> Json:
     return {"cache_control": options.get("cacheControl") or options.get("cache_control")}
 
 
-def _add_betas(draft: Draft, betas: list[str]) -> None:
+def _add_betas(sheet: Worksheet, betas: list[str]) -> None:
     for beta in filter(None, betas):
-        draft.add_header_value(_BETA, beta)
+        sheet.add_header_value(_BETA, beta)
 
 
 API = Api(

@@ -2,9 +2,14 @@
 
 from typing import Any
 
-from callprep_server.formats.jsontext import dig
+from callprep_server.codec.jsontext import dig
 from callprep_server.formats.settings import schemas
-from callprep_server.formats.settings.draft import Draft, Json, nearest_effort, thinking_budget
+from callprep_server.formats.settings.worksheet import (
+    Json,
+    Worksheet,
+    nearest_effort,
+    thinking_budget,
+)
 from callprep_server.providers.claude import Claude
 
 SAMPLING = ("temperature", "topP", "topK")
@@ -24,7 +29,7 @@ def from_reasoning(model: Claude, reasoning: str) -> tuple[Json, str | None]:
     return {"type": "enabled", "budget_tokens": budget}, None
 
 
-def accepted(draft: Draft, model: Claude, thinking: Json, effort: Any) -> tuple[Json, Any]:
+def accepted(sheet: Worksheet, model: Claude, thinking: Json, effort: Any) -> tuple[Json, Any]:
     """The nearest thinking and effort that the model takes."""
     asked = kind = thinking.get("type")
     if kind in ("disabled", "between_tools") and model.always_thinks:
@@ -32,28 +37,28 @@ def accepted(draft: Draft, model: Claude, thinking: Json, effort: Any) -> tuple[
     elif kind == "enabled" and not model.takes_thinking_budget:
         kind = "adaptive"
     if kind != asked:
-        draft.left_out["thinking"] = f"cannot be {asked} for this model, so it is {kind}"
+        sheet.left_out["thinking"] = f"cannot be {asked} for this model, so it is {kind}"
         thinking = {"type": kind}
     elif kind == "enabled":
         thinking = {"budget_tokens": _LEAST_BUDGET, **thinking}
     is_off = kind in ("disabled", "between_tools")
     if model.needs_thinking_above_high and is_off and effort in ("xhigh", "max"):
-        draft.left_out["effort"] = "cannot be above high without thinking, so it is high"
+        sheet.left_out["effort"] = "cannot be above high without thinking, so it is high"
         effort = "high"
     return thinking, effort
 
 
-def beside_body(draft: Draft, thinking: Json, limit: Any, conflicts: bool) -> Json:
+def beside_body(sheet: Worksheet, thinking: Json, limit: Any, conflicts: bool) -> Json:
     """Thinking that goes with the body's own output limit, sampling and choice of tool."""
     if conflicts and is_on(thinking):
-        draft.left_out["thinking"] = "cannot be combined with the request's sampling or tool choice"
+        sheet.left_out["thinking"] = "cannot be combined with the request's sampling or tool choice"
         return {}
     if type(limit) is not int or thinking.get("budget_tokens", 0) < limit:
         return thinking
     if limit <= _LEAST_BUDGET:
-        draft.left_out["thinking"] = f"needs an output limit above {_LEAST_BUDGET:,} tokens"
+        sheet.left_out["thinking"] = f"needs an output limit above {_LEAST_BUDGET:,} tokens"
         return {}
-    draft.left_out["thinking"] = "has a budget past the request's output limit, so it gets less"
+    sheet.left_out["thinking"] = "has a budget past the request's output limit, so it gets less"
     return {**thinking, "budget_tokens": max(limit // 2, _LEAST_BUDGET)}
 
 
@@ -68,36 +73,36 @@ def is_on(thinking: Any) -> bool:
     return dig(thinking, "type") not in (None, "disabled")
 
 
-def limit_sampling(draft: Draft, model: Claude, thinking: Any) -> None:
+def limit_sampling(sheet: Worksheet, model: Claude, thinking: Any) -> None:
     """Leave out the sampling settings that would be rejected."""
     if not model.takes_sampling:
-        draft.leave_out("is not taken by this model", *SAMPLING)
+        sheet.leave_out("is not taken by this model", *SAMPLING)
     elif is_on(thinking):
-        draft.leave_out("is not taken while the model thinks", *SAMPLING)
+        sheet.leave_out("is not taken while the model thinks", *SAMPLING)
 
 
-def output_format(draft: Draft, model: Claude) -> Json | None:
+def output_format(sheet: Worksheet, model: Claude) -> Json | None:
     """The alias's `responseFormat` as structured output."""
-    forced = draft.options.pop("structuredOutputMode", None) == "outputFormat"
-    if not (format := draft.json_format()):
+    forced = sheet.options.pop("structuredOutputMode", None) == "outputFormat"
+    if not (format := sheet.json_format()):
         return None
     schema = format.get("schema")
     if schema is None:
-        draft.left_out["responseFormat"] = "needs a schema in this API"
+        sheet.left_out["responseFormat"] = "needs a schema in this API"
     elif not forced and not model.takes_schemas:
-        draft.left_out["responseFormat"] = "is not taken by this model"
+        sheet.left_out["responseFormat"] = "is not taken by this model"
     elif not forced and schemas.has_open_object(schema):
-        draft.left_out["responseFormat"] = "needs a schema whose objects list all their keys"
+        sheet.left_out["responseFormat"] = "needs a schema whose objects list all their keys"
     else:
         return {"type": "json_schema", "schema": schemas.for_claude(schema)}
     return None
 
 
-def unforced(draft: Draft, model: Claude, thinking: Any, kind: str) -> str:
+def unforced(sheet: Worksheet, model: Claude, thinking: Any, kind: str) -> str:
     """The type of a tool choice, or `auto` where the model cannot be made to call a tool."""
     refuses = not model.takes_forced_tools or dig(thinking, "type") == "enabled"
     if refuses and kind in ("required", "tool"):
-        draft.left_out["toolChoice"] = "cannot force a tool while this model thinks, so it is auto"
+        sheet.left_out["toolChoice"] = "cannot force a tool while this model thinks, so it is auto"
         return "auto"
     return kind
 

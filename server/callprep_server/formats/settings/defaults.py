@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw
 
-from callprep_server.formats import jsontext
+from callprep_server.codec import jsontext
 
 Slices = dict[str, Raw]
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from callprep_server.formats import jsontext
-from callprep_server.formats.settings.draft import Json, snake
+from callprep_server.codec import jsontext
+from callprep_server.formats.settings.worksheet import Json, snake
 
 _TABLES = ("properties", "patternProperties", "definitions", "$defs", "dependencies")
 _NESTED = (

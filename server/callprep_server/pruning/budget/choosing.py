@@ -69,7 +69,7 @@ def _keep_parts(draft: Draft, wanted: Sequence[tuple[Unit, Part]]) -> None:
     """Whole, and those that do not fit as extracts."""
     too_large = []
     for unit, part in wanted:
-        can_be_shortened = part in draft.survey.shapes[unit].shortenable
+        can_be_shortened = part in draft.survey.leeways[unit].shortenable
         whole = {part: draft.survey.tokens(part)} if can_be_shortened else {}
         if not (draft.keep(unit, whole) or draft.keep(unit, whole, alone=True)) and whole:
             too_large.append((unit, part))
@@ -91,7 +91,7 @@ def _keep_the_context(draft: Draft) -> None:
             units.answered[request]
         )
     for step in reversed(units.steps):
-        if any(map(units.can_carry_outputs, draft.survey.shapes[step].shortenable)):
+        if any(map(units.can_carry_outputs, draft.survey.leeways[step].shortenable)):
             _ = draft.keep(step) or draft.keep(step, alone=True)
             break
 
@@ -117,8 +117,8 @@ def _keep_the_users_words(draft: Draft) -> None:
 def _keep_all_but_thinking(draft: Draft) -> bool:
     """Any room that is left goes to repeats and to earlier units, the latest first."""
     for unit in reversed(draft.survey.units.all):
-        shape = draft.survey.shapes[unit]
-        whole = {part: draft.survey.tokens(part) for part in (*shape.shortenable, *shape.prose)}
+        leeway = draft.survey.leeways[unit]
+        whole = {part: draft.survey.tokens(part) for part in (*leeway.shortenable, *leeway.prose)}
         if type(unit) is not Recorded and not draft.keep(unit, whole):
             return False
     return True
@@ -129,12 +129,12 @@ def _keep_thinking(draft: Draft) -> None:
     survey, steps = draft.survey, draft.survey.units.steps
     turns = groupby(reversed(steps), lambda step: run_start(survey.stage.messages, step.at))
     batches = [
-        [part for step in turn for part in survey.shapes[step].thinking] for _, turn in turns
+        [part for step in turn for part in survey.leeways[step].thinking] for _, turn in turns
     ]
     # Bound thinking is all one batch, and ends at the first edit.
     edits = [part.at for part, size in draft.sizes.items() if size < survey.tokens(part)]
     first_edit = min(edits, default=0)
-    batches.append([p for step in steps for p in survey.shapes[step].bound if p.at < first_edit])
+    batches.append([p for step in steps for p in survey.leeways[step].bound if p.at < first_edit])
     for batch in batches:
         if not draft.pay(sum(map(survey.tokens, batch))):
             return

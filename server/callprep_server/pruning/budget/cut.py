@@ -37,7 +37,7 @@ def _without_too_large_a_step(survey: Survey, floor: Floor) -> Floor | None:
     steps: set[Unit] = {unit for unit in units.unread() if type(unit) is Step}
     if not steps or steps & units.held or messages[survey.point.at - 1].role == ASSISTANT:
         return None
-    own = [part for step in steps for part in survey.shapes[step].fixed]
+    own = [part for step in steps for part in survey.leeways[step].fixed]
     size = sum([survey.tokens(part) for part in own if messages[part.at].role == ASSISTANT])
     if size <= max(limit - floor.least, _SMALL_STEP):
         return None

@@ -41,9 +41,11 @@ class Draft:
         self.kept.update(floor.units)
         self.show(survey.units.system)
         for unit in floor.units:
-            shape = survey.shapes[unit]
-            self.sizes.update({part: floor.size(part) for part in shape.shortenable})
-            self.show([*shape.fixed, *filterfalse(floor.replaced.__contains__, shape.shortenable)])
+            leeway = survey.leeways[unit]
+            self.sizes.update({part: floor.size(part) for part in leeway.shortenable})
+            self.show(
+                [*leeway.fixed, *filterfalse(floor.replaced.__contains__, leeway.shortenable)]
+            )
         self._record(list(floor.without), whatever_the_room=True)
 
     def fits(self, tokens: int) -> bool:
@@ -125,22 +127,22 @@ class Draft:
         """The least that is worth sending of each part."""
         sizes, tokens = {}, self.survey.tokens
         for unit in units:
-            shape = self.survey.shapes[unit]
-            for part in shape.shortenable:
+            leeway = self.survey.leeways[unit]
+            for part in leeway.shortenable:
                 sizes[part] = tokens(part) if tokens(part) <= SMALL else SHORTEST_EXTRACT
-            for part in shape.prose:
+            for part in leeway.prose:
                 if part in self.entries.get(unit, ()) and part.tokens <= PROSE_FOR_A_FINDING:
                     sizes[part] = tokens(part)
         return sizes
 
     def _whole(self, joining: Sequence[Unit], sizes: Mapping[Part, int]) -> list[Part]:
-        fixed = [part for unit in joining for part in self.survey.shapes[unit].fixed]
+        fixed = [part for unit in joining for part in self.survey.leeways[unit].fixed]
         return fixed + [part for part, size in sizes.items() if size >= self.survey.tokens(part)]
 
     def _cost(self, joining: Sequence[Unit], sizes: Mapping[Part, int]) -> int:
         cost = sum([max(size - self.sizes.get(part, 0), 0) for part, size in sizes.items()])
         for unit in joining:
-            cost += sum(map(self.survey.tokens, self.survey.shapes[unit].fixed))
+            cost += sum(map(self.survey.tokens, self.survey.leeways[unit].fixed))
             cost -= self._noted.get(unit, 0)
         listed = filter(None, map(self.names.get, self._whole(joining, sizes)))
         return cost - sum(map(self.cost_of, listed)) + NOTE_FRAME * self._gaps_opened_by(joining)

@@ -54,7 +54,7 @@ class Floor:
             if self._growth([part]) <= self._limit - self.tokens:
                 self._replace(part, None)
         self.unread_files = [part for part in with_files if part in self.replaced]
-        own = [part for unit in unread for part in survey.shapes[unit].fixed]
+        own = [part for unit in unread for part in survey.leeways[unit].fixed]
         share = survey.point.newest - sum(map(self.size, [*own, *newest]))
         self._share([part for part in newest if part in self.replaced], share)
 
@@ -64,10 +64,10 @@ class Floor:
 
     def _add(self, survey: Survey, unit: Unit) -> list[Part]:
         """Add a unit whole but for its spare prose and thinking, and say what can be shortened."""
-        shape = survey.shapes[unit]
+        leeway = survey.leeways[unit]
         self.units.append(unit)
-        self.tokens += sum(map(survey.tokens, [*shape.fixed, *shape.shortenable]))
-        return shape.shortenable
+        self.tokens += sum(map(survey.tokens, [*leeway.fixed, *leeway.shortenable]))
+        return leeway.shortenable
 
     def _keep_roles_in_turn(self, survey: Survey) -> None:
         """Without their replies, user messages stand side by side, which a template may reject."""

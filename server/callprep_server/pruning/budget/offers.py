@@ -114,7 +114,7 @@ def note_findings(draft: Draft, unit: Unit, prose: Part) -> None:
     if not found:
         return
     if unit in draft.kept:
-        if prose in draft.survey.shapes[unit].prose and prose.tokens <= PROSE_FOR_A_FINDING:
+        if prose in draft.survey.leeways[unit].prose and prose.tokens <= PROSE_FOR_A_FINDING:
             keep(draft, unit, prose, draft.survey.tokens(prose))
     elif draft.note(unit):
         entry = draft.entries[unit].get(prose)

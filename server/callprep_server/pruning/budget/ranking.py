@@ -97,16 +97,16 @@ class _Ranking:
             yield from self._step(unit, age)
         elif type(unit) is Request:
             yield _REQUEST.at(age), offers.keep, (unit,)
-            for part in self._survey.shapes[unit].shortenable:
+            for part in self._survey.leeways[unit].shortenable:
                 yield from self._sizes(unit, part, _REQUEST.at(age), offers.keep)
         elif type(unit) is Recorded and unit.entry:
             yield (_REQUEST if unit.is_the_users else _RECORD).at(age), Draft.note, (unit,)
             yield _INPUT_LINES.at(age), offers.note_all, (unit,)
 
     def _step(self, step: Step, age: int) -> Iterator[Offer]:
-        shape, link_of = self._survey.shapes[step], self._survey.stage.link_of
+        leeway, link_of = self._survey.leeways[step], self._survey.stage.link_of
         yield (
-            _STEP.at(age) * self._for_size(sum(map(self._tokens, shape.fixed))),
+            _STEP.at(age) * self._for_size(sum(map(self._tokens, leeway.fixed))),
             offers.keep,
             (step,),
         )
@@ -116,7 +116,7 @@ class _Ranking:
             p.flags & FAILED or (p.kind == RESULT and p.tokens <= _OUTCOME_ONLY) for p in step.parts
         ):
             yield _OUTCOME.at(age), Draft.note, (step,)
-        for part in shape.prose:
+        for part in leeway.prose:
             size = self._tokens(part)
             yield _PROSE.at(age) * self._for_size(size), offers.keep, (step, part, size)
         subjects = {
@@ -125,12 +125,12 @@ class _Ranking:
         yield _RECORD.at(min([age, *(own for own, _ in subjects.values())])), Draft.note, (step,)
         for part, (own_age, share) in subjects.items():
             size = self._tokens(part)
-            lines = _INPUT_LINES if part.kind == CALL or shape.shortenable else _REPLY_LINES
+            lines = _INPUT_LINES if part.kind == CALL or leeway.shortenable else _REPLY_LINES
             if OPEN_ITEM in self._survey.originals.text(part):
                 yield _OPEN_ITEMS.at(own_age), offers.note_lines, (step, part, OPEN_ITEM)
             yield _INPUT_NAMES.at(own_age) * share, offers.note_names, (step, part, size)
             yield lines.at(own_age) * share * self._for_size(size), offers.note_lines, (step, part)
-        for part in shape.shortenable if len(shape.shortenable) <= MOST_CALLS else ():
+        for part in leeway.shortenable if len(leeway.shortenable) <= MOST_CALLS else ():
             call = link_of[part].call if part in link_of else None
             own_age, share = subjects.get(call, (age, 1)) if call else (age, 1)
             is_old = part.at < self._survey.units.outputs_read_from and own_age == age

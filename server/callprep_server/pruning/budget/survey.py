@@ -3,9 +3,9 @@
 from callprep_server.pruning.budget.entries import Heads
 from callprep_server.pruning.budget.grouping import Units
 from callprep_server.pruning.budget.ledger import CutPoint
+from callprep_server.pruning.budget.leeway import Leeways
 from callprep_server.pruning.budget.originals import Originals
 from callprep_server.pruning.budget.reading import Readings
-from callprep_server.pruning.budget.shapes import Shapes
 from callprep_server.pruning.outline import TEXT, Part
 from callprep_server.pruning.stage import Stage
 
@@ -24,7 +24,7 @@ class Survey:
         self.originals = Originals(stage, readings)
         self.tokens, self.read = self.originals.tokens, self.originals.read
         self.units = Units(self.originals, point)
-        self.shapes = Shapes(self.originals, self.units, point.unread_from)
+        self.leeways = Leeways(self.originals, self.units, point.unread_from)
         self.heads = Heads(self.originals, self.units.outputs_read_from)
         self._per_character = stage.context.content.count(TEXT, _LIKE_A_NOTE) / len(_LIKE_A_NOTE)
 

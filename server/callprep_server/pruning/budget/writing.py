@@ -38,7 +38,7 @@ class Writer:
     """Writes the drafts of one cut. An extract that two of them share is made once."""
 
     def __init__(self, survey: Survey, floor: Floor) -> None:
-        self._originals, self._units, self._shapes = survey.originals, survey.units, survey.shapes
+        self._originals, self._units, self._leeways = survey.originals, survey.units, survey.leeways
         self._floor = floor
         self._extracts: dict[tuple[Part, int], Replacement] = {}
 
@@ -54,16 +54,16 @@ class Writer:
             if unit not in draft.kept:
                 cut.removed += unit.parts
                 continue
-            shape = self._shapes[unit]
-            cut.void += [part for part in shape.bound if part not in draft.sizes]
-            cut.tokens += sum([tokens(part) for part in shape.bound if part in draft.sizes])
-            cut.tokens += sum(map(tokens, shape.fixed))
-            for part in (*shape.prose, *shape.thinking):
+            leeway = self._leeways[unit]
+            cut.void += [part for part in leeway.bound if part not in draft.sizes]
+            cut.tokens += sum([tokens(part) for part in leeway.bound if part in draft.sizes])
+            cut.tokens += sum(map(tokens, leeway.fixed))
+            for part in (*leeway.prose, *leeway.thinking):
                 if part in draft.sizes:
                     cut.tokens += tokens(part)
                 else:
                     cut.removed.append(part)
-            for part in shape.shortenable:
+            for part in leeway.shortenable:
                 if (replacement := self._shortened(draft, part)) and replacement[1] < tokens(part):
                     replaced[part] = replacement
                 cut.tokens += replaced[part][1] if part in replaced else tokens(part)
@@ -123,7 +123,7 @@ class Writer:
         """For each unit that stays, the parts that can carry a note."""
         units, hosts = self._units, dict[Unit, list[Part]]()
         for unit in draft.kept:
-            parts = self._shapes[unit].shortenable
+            parts = self._leeways[unit].shortenable
             if type(unit) is Request:
                 can_host = unit is not units.requests[0] and units.pinned.isdisjoint(unit.parts)
                 hosts[unit] = [part for part in parts if part.slot and can_host][:1]

@@ -3,11 +3,10 @@
 from msgspec import Struct
 
 from callprep.v1 import pruning_pb2 as pb
-from callprep_server.pruning.decisions import Decisions
 from callprep_server.pruning.edits import Keep
 from callprep_server.pruning.outline import HAS_REASONING, MISORDERED, REASONING, Message, Part
 from callprep_server.pruning.policy import Policy
-from callprep_server.pruning.stage import Context, Scan
+from callprep_server.pruning.stage import Scan
 
 
 class _Notes(Struct, gc=False):
@@ -19,18 +18,15 @@ class BoundThinking(Scan):
     """Drop all thinking after the first edit. Removing thinking from the start is no edit."""
 
     needs = HAS_REASONING
-
-    def __init__(self, context: Context, decisions: Decisions) -> None:
-        super().__init__(context, decisions)
-        self._notes = _Notes()
-        decisions.keep_notes(self._notes)
+    notes_type = _Notes
+    notes: _Notes
 
     @classmethod
     def applies(cls, policy: Policy) -> bool:
         return policy.profile.binds_thinking_to_prefix
 
     def scan(self, start: int, stop: int) -> None:
-        notes, void = self._notes, list[Part]()
+        notes, void = self.notes, list[Part]()
         for index in range(start, stop):
             message = self.messages[index]
             if not notes.edited:
@@ -41,7 +37,7 @@ class BoundThinking(Scan):
 
     def _look_for_edit(self, index: int, message: Message) -> list[Part]:
         """Note whether the message is edited, and return its thinking that comes after that."""
-        notes, removed, edits = self._notes, self.decisions.removed, self.decisions.edits
+        notes, removed, edits = self.notes, self.decisions.removed, self.decisions.edits
         edited, void = bool(message.flags & MISORDERED), []
         for part in message.parts:
             if part.kind != REASONING:

@@ -7,12 +7,11 @@ that come after it.
 from msgspec import Struct
 
 from callprep.v1 import pruning_pb2 as pb
-from callprep_server.pruning.decisions import Decisions
 from callprep_server.pruning.edits import Mend
 from callprep_server.pruning.outline import CITES, Part
 from callprep_server.pruning.policy import Policy
 from callprep_server.pruning.repair.media import is_whole
-from callprep_server.pruning.stage import Context, Scan
+from callprep_server.pruning.stage import Scan
 
 WEB_PAGE = "web"  # The kind of any search's result. Each is also of the kind `WEB_PAGE + url`.
 
@@ -24,11 +23,8 @@ class _Notes(Struct, gc=False):
 
 class DanglingCitations(Scan):
     needs = CITES
-
-    def __init__(self, context: Context, decisions: Decisions) -> None:
-        super().__init__(context, decisions)
-        self._notes = _Notes()
-        decisions.keep_notes(self._notes)
+    notes_type = _Notes
+    notes: _Notes
 
     @classmethod
     def applies(cls, policy: Policy) -> bool:
@@ -46,7 +42,7 @@ class DanglingCitations(Scan):
                     decisions.edit_part(part, mend, decisions.weigh([part]) - part.extra_tokens)
 
     def _note_sources(self, part: Part) -> None:
-        notes, is_lost = self._notes, not is_whole(self.decisions, part)
+        notes, is_lost = self.notes, not is_whole(self.decisions, part)
         for kind in part.sources:
             place = notes.seen.get(kind, 0)
             self.decisions.note(notes.seen, kind, place + 1)
@@ -54,7 +50,7 @@ class DanglingCitations(Scan):
                 self.decisions.note(notes.first_lost, kind, place)
 
     def _dangles(self, kind: str, place: int | None) -> bool:
-        notes = self._notes
+        notes = self.notes
         if kind not in notes.seen and kind.startswith(WEB_PAGE):
             kind = WEB_PAGE  # Its address may be spelled otherwise, so any search may be its own.
         if kind not in notes.seen:

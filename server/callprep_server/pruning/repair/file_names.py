@@ -6,11 +6,10 @@ from msgspec import Struct
 from msgspec.json import encode
 
 from callprep.v1 import pruning_pb2 as pb
-from callprep_server.pruning.decisions import Decisions
 from callprep_server.pruning.edits import Mend
 from callprep_server.pruning.outline import NAMES_FILES
 from callprep_server.pruning.policy import Policy
-from callprep_server.pruning.stage import Context, Scan
+from callprep_server.pruning.stage import Scan
 
 _REJECTED = re.compile(r"[^\w\s()\[\]-]|\s(?=\s)")
 _LONGEST = 200
@@ -24,11 +23,8 @@ class FileNames(Scan):
     """The first document keeps a name, and later ones are numbered."""
 
     needs = NAMES_FILES
-
-    def __init__(self, context: Context, decisions: Decisions) -> None:
-        super().__init__(context, decisions)
-        self._notes = _Notes()
-        decisions.keep_notes(self._notes)
+    notes_type = _Notes
+    notes: _Notes
 
     @classmethod
     def applies(cls, policy: Policy) -> bool:
@@ -42,7 +38,7 @@ class FileNames(Scan):
                     self.decisions.edit_part(part, mend)
 
     def _take(self, name: str) -> str:
-        uses, note = self._notes.uses, self.decisions.note
+        uses, note = self.notes.uses, self.decisions.note
         taken = plain = _REJECTED.sub("-", name[:_LONGEST]) or "document"
         while taken in uses:
             note(uses, plain, uses[plain] + 1)

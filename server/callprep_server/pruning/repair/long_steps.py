@@ -11,7 +11,7 @@ from callprep_server.pruning.edits import MovePart, TakePart
 from callprep_server.pruning.outline import CALL, LONG_INPUT, LONG_STEP, Part
 from callprep_server.pruning.policy import Policy
 from callprep_server.pruning.repair.media import is_whole
-from callprep_server.pruning.stage import Context, Problem, Scan
+from callprep_server.pruning.stage import Problem, Scan
 
 
 class _Notes(Struct, gc=False):
@@ -25,11 +25,8 @@ class LongSteps(Scan):
     """
 
     needs = LONG_STEP
-
-    def __init__(self, context: Context, decisions: Decisions) -> None:
-        super().__init__(context, decisions)
-        self._notes = _Notes()
-        decisions.keep_notes(self._notes)
+    notes_type = _Notes
+    notes: _Notes
 
     @classmethod
     def applies(cls, policy: Policy) -> bool:
@@ -49,7 +46,7 @@ class LongSteps(Scan):
                 self._report(index, f"a call's arguments are over {longest:,} characters")
 
     def problems(self, final: Decisions) -> Iterator[Problem]:
-        return iter(self._notes.problems)
+        return iter(self.notes.problems)
 
     def _split(self, calls: list[Part], most: int) -> bool:
         """A batch can start only behind a result that came in time, and not behind the last."""
@@ -74,4 +71,4 @@ class LongSteps(Scan):
         return link.result.at if link.result and not link.late_result else maxsize
 
     def _report(self, index: int, fault: str) -> None:
-        self._notes.problems.append(Problem(pb.PROBLEM_KIND_TOO_LARGE, index, fault))
+        self.notes.problems.append(Problem(pb.PROBLEM_KIND_TOO_LARGE, index, fault))

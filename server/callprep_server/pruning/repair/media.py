@@ -23,9 +23,8 @@ from callprep_server.pruning.outline import (
 )
 from callprep_server.pruning.policy import Policy
 from callprep_server.pruning.profile import NO_LIMITS, Profile
-from callprep_server.pruning.repair.wording import EXCESS_MEDIA, UNREAD_MEDIA
 from callprep_server.pruning.stage import Context, Problem, Scan, Stage
-from callprep_server.pruning.wording import PLACEHOLDER
+from callprep_server.pruning.wording import EXCESS_MEDIA, PLACEHOLDER, UNREAD_MEDIA
 
 # Past a limit, files go until this share of it is left, so that the prompt cache holds for a while.
 _LOW_WATER = 0.75

@@ -15,7 +15,7 @@ from callprep_server.pruning.outline import (
     TOOL,
 )
 from callprep_server.pruning.policy import Policy
-from callprep_server.pruning.stage import Context, Problem, Scan, Stage
+from callprep_server.pruning.stage import Problem, Scan, Stage
 
 
 def problems_at_the_ends(stage: Stage) -> Iterator[Problem]:
@@ -82,21 +82,19 @@ class _Notes(Struct, gc=False):
 class UndeclaredTools(Scan):
     """Bedrock takes tool content only in a request that declares tools."""
 
-    def __init__(self, context: Context, decisions: Decisions) -> None:
-        super().__init__(context, decisions)
-        self._notes = _Notes()
-        decisions.keep_notes(self._notes)
+    notes_type = _Notes
+    notes: _Notes
 
     @classmethod
     def applies(cls, policy: Policy) -> bool:
         return policy.profile.needs_declared_tools and not policy.may_have_tools
 
     def scan(self, start: int, stop: int) -> None:
-        if self._notes.first_step is None:
+        if self.notes.first_step is None:
             steps = (at for at in range(start, stop) if self.has_calls(self.messages[at], HOSTED))
-            self._notes.first_step = next(steps, None)
+            self.notes.first_step = next(steps, None)
 
     def problems(self, final: Decisions) -> Iterator[Problem]:
-        if self._notes.first_step is not None:
+        if self.notes.first_step is not None:
             fault = "the provider takes tool calls and results only if the request declares tools"
-            yield Problem(pb.PROBLEM_KIND_UNDECLARED_TOOLS, self._notes.first_step, fault)
+            yield Problem(pb.PROBLEM_KIND_UNDECLARED_TOOLS, self.notes.first_step, fault)

@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from callprep.v1 import pruning_pb2 as pb
-from callprep_server.pruning.decisions import Decisions
 from callprep_server.pruning.edits import RemoveItemId
 from callprep_server.pruning.outline import (
     ASSISTANT,
@@ -15,7 +14,7 @@ from callprep_server.pruning.outline import (
     reasoning_spans,
 )
 from callprep_server.pruning.policy import Policy
-from callprep_server.pruning.stage import Context, Scan
+from callprep_server.pruning.stage import Scan
 
 
 class _Notes(Struct, gc=False):
@@ -26,11 +25,8 @@ class RepeatedItems(Scan):
     """No two items may have one id. A later one loses it or, if it is reasoning, goes."""
 
     needs = ITEM_ID
-
-    def __init__(self, context: Context, decisions: Decisions) -> None:
-        super().__init__(context, decisions)
-        self._notes = _Notes()
-        decisions.keep_notes(self._notes)
+    notes_type = _Notes
+    notes: _Notes
 
     @classmethod
     def applies(cls, policy: Policy) -> bool:
@@ -40,7 +36,7 @@ class RepeatedItems(Scan):
         for index, message in enumerate(self.messages[start:stop], start):
             if not (message.item_id and self.decisions.is_live(message)):
                 continue
-            if self._notes.ids.setdefault(message.item_id, index) != index:
+            if self.notes.ids.setdefault(message.item_id, index) != index:
                 if (part := self.decisions.left(message.parts)[0]).kind == REASONING:
                     self.decisions.remove([part], pb.CAUSE_INVALID_ID)
                 else:

@@ -3,10 +3,9 @@
 from msgspec import Struct
 
 from callprep.v1 import pruning_pb2 as pb
-from callprep_server.pruning.decisions import Decisions
 from callprep_server.pruning.outline import ASSISTANT, HAS_REASONING, PROTECTED, REASONING, TEXT
 from callprep_server.pruning.policy import Policy
-from callprep_server.pruning.stage import Context, Scan
+from callprep_server.pruning.stage import Scan
 
 
 class _Notes(Struct, gc=False):
@@ -18,18 +17,15 @@ class TextBeforeThinking(Scan):
     """Drop text that stands in front of a turn's thinking."""
 
     needs = HAS_REASONING
-
-    def __init__(self, context: Context, decisions: Decisions) -> None:
-        super().__init__(context, decisions)
-        self._notes = _Notes()
-        decisions.keep_notes(self._notes)
+    notes_type = _Notes
+    notes: _Notes
 
     @classmethod
     def applies(cls, policy: Policy) -> bool:
         return policy.profile.turns_open_with_thinking
 
     def scan(self, start: int, stop: int) -> None:
-        messages, decisions, notes = self.messages, self.decisions, self._notes
+        messages, decisions, notes = self.messages, self.decisions, self.notes
         for index in range(start, stop):
             if not (roles := self.roles_sent(index)):
                 continue

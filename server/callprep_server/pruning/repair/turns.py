@@ -29,8 +29,8 @@ from callprep_server.pruning.outline import (
     Part,
 )
 from callprep_server.pruning.policy import Policy
-from callprep_server.pruning.repair.wording import ASSISTANT_TURN, USER_TURN
 from callprep_server.pruning.stage import Context, Problem, Scan
+from callprep_server.pruning.wording import ASSISTANT_TURN, USER_TURN
 
 _NOBODY = -1
 
@@ -47,11 +47,12 @@ class _Notes(Struct, gc=False):
 class _Turns(Scan):
     """Goes over the messages that are sent, each with the one before it."""
 
+    notes_type = _Notes
+    notes: _Notes
+
     def __init__(self, context: Context, decisions: Decisions) -> None:
         super().__init__(context, decisions)
-        self.notes = _Notes()
         self._taken: dict[int, list[TakeMessage]] = {}
-        decisions.keep_notes(self.notes)
 
     def scan(self, start: int, stop: int) -> None:
         notes, roles_sent, visit = self.notes, self.roles_sent, self.visit

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from callprep_server.registry.config.checks import is_same_model
 from callprep_server.registry.config.shapes import MAX_SUGGESTIONS, Problems
+from callprep_server.registry.quoting import Where, cycle, quoted
 from callprep_server.registry.registry import Registry
-from callprep_server.registry.routes import Link, Links, Route
-from callprep_server.registry.routing import Alias, Hop, NoModel, NoProvider, Share, other_kind
-from callprep_server.registry.wording import Where, cycle, quoted
+from callprep_server.registry.resolution import Branch, Branches, Deployment
+from callprep_server.registry.router import Alias, Hop, NoModel, NoProvider, Share, other_kind
 
 MAX_MODELS = 64
 
@@ -27,7 +27,7 @@ class _Pointer(NamedTuple):
 
 
 class AliasLinker:
-    """Fills in `registry.links`, and notes what is wrong or doubtful on the way."""
+    """Fills in `registry.branches`, and notes what is wrong or doubtful on the way."""
 
     def __init__(
         self, registry: Registry, unsound: Collection[str], problems: Problems, warnings: Problems
@@ -39,9 +39,9 @@ class AliasLinker:
         self._warnings = warnings
         self._failed: set[Alias] = set()
 
-    def link(self, start: Alias) -> None:
+    def branch(self, start: Alias) -> None:
         """Link `start`, after every alias that it leads to. A chain may be of any length."""
-        done = self._registry.links
+        done = self._registry.branches
         if start in done or start in self._failed:
             return
         chain = {start: self._follow(start)}
@@ -60,31 +60,33 @@ class AliasLinker:
     def _follow(self, alias: Alias) -> Iterator[Alias]:
         """Yield each alias that must be linked first, and then link this one."""
         pointers = list(_pointers(alias))
-        linked: list[tuple[_Pointer, Link]] = []
+        linked: list[tuple[_Pointer, Branch]] = []
         for pointer in pointers:
             hop = self._find(alias, pointer)
             if hop and isinstance(hop.end, Alias):
                 yield hop.end
-            if hop and (routes := self._routes(alias, pointer, hop)):
-                linked.append((pointer, Link(pointer.id, hop, pointer.weight, routes)))
-        choices = tuple(link for pointer, link in linked if not pointer.is_failover)
-        failover = tuple(link for pointer, link in linked if pointer.is_failover)
-        live = tuple(link for link in choices if link.weight)
-        routes = _each_once(route for link in live + failover for route in link.routes)
-        if len(routes) > MAX_MODELS:
+            if hop and (deployments := self._routes(alias, pointer, hop)):
+                linked.append((pointer, Branch(pointer.id, hop, pointer.weight, deployments)))
+        choices = tuple(branch for pointer, branch in linked if not pointer.is_failover)
+        failover = tuple(branch for pointer, branch in linked if pointer.is_failover)
+        live = tuple(branch for branch in choices if branch.weight)
+        deployments = _each_once(
+            deployment for branch in live + failover for deployment in branch.deployments
+        )
+        if len(deployments) > MAX_MODELS:
             self._problems.append((alias.where, f"leads to more than {MAX_MODELS} models"))
-        if len(linked) < len(pointers) or not live or len(routes) > MAX_MODELS:
+        if len(linked) < len(pointers) or not live or len(deployments) > MAX_MODELS:
             self._failed.add(alias)
             return
         split = _shares(choices) if "split" in alias.entry else ()
         inner = live[0].hop.end
-        branches = isinstance(inner, Alias) and self._registry.links[inner].branches
-        branches = branches or bool(split or failover)
-        self._registry.links[alias] = Links(live, failover, split, routes, branches)
-        for pointer, link in linked:
-            self._review(alias, pointer, link)
-            if link is not live[0]:
-                self._compare(alias, pointer, link.routes[0], routes[0])
+        forks = isinstance(inner, Alias) and self._registry.branches[inner].forks
+        forks = forks or bool(split or failover)
+        self._registry.branches[alias] = Branches(live, failover, split, deployments, forks)
+        for pointer, branch in linked:
+            self._review(alias, pointer, branch)
+            if branch is not live[0]:
+                self._compare(alias, pointer, branch.deployments[0], deployments[0])
 
     def _find(self, alias: Alias, pointer: _Pointer) -> Hop | None:
         try:
@@ -99,22 +101,24 @@ class AliasLinker:
                 self._points_wrongly(pointer, self._router.explain(miss, alias.kind, may_suggest))
             return None
 
-    def _routes(self, alias: Alias, pointer: _Pointer, hop: Hop) -> tuple[Route, ...]:
+    def _routes(self, alias: Alias, pointer: _Pointer, hop: Hop) -> tuple[Deployment, ...]:
         """Where a pointer can lead, or nothing if it leads to an alias with a fault."""
         if not isinstance(hop.end, Alias):
-            routes: tuple[Route, ...] = (self._registry.route(hop.end, hop.name, alias.kind),)
-        elif inner := self._registry.links.get(hop.end):
-            routes = inner.routes
+            deployments: tuple[Deployment, ...] = (
+                self._registry.deployment(hop.end, hop.name, alias.kind),
+            )
+        elif inner := self._registry.branches.get(hop.end):
+            deployments = inner.deployments
         else:
             return ()
         if pointer.is_failover:
-            return routes
-        return tuple(route.described_by([alias.entry]) for route in routes)
+            return deployments
+        return tuple(deployment.described_by([alias.entry]) for deployment in deployments)
 
-    def _review(self, alias: Alias, pointer: _Pointer, link: Link) -> None:
+    def _review(self, alias: Alias, pointer: _Pointer, branch: Branch) -> None:
         """Compare a target with what is known of its model."""
-        route, hop = link.routes[0], link.hop
-        row = self._registry.row(route)
+        deployment, hop = branch.deployments[0], branch.hop
+        row = self._registry.row(deployment)
         at_endpoint = not isinstance(hop.end, Alias)
         if at_endpoint and not row and (other := other_kind(hop.passed, hop.name)):
             reason = f"that is a model of the kind {other.kind}, not {alias.kind}."
@@ -122,25 +126,33 @@ class AliasLinker:
         elif row and not row.serves(alias.kind) and (at_endpoint or "catalogId" in alias.entry):
             reason = f"{quoted(row.id)} is a model of the kind {row.kind}, not {alias.kind}."
             self._points_wrongly(pointer, reason)
-        elif day := route.facts(row).get("deprecationDate"):
-            model = quoted(self._router.join(route.endpoint.name, route.model_id))
+        elif day := deployment.facts(row).get("deprecationDate"):
+            model = quoted(self._router.join(deployment.endpoint.name, deployment.model_id))
             then = f". Its successor is {quoted(row.successor)}" if row and row.successor else ""
             where = alias.where if pointer.where[-1] == "model" else pointer.where
             self._warnings.append((where, f"leads to {model}, deprecated from {day}{then}"))
 
-    def _compare(self, alias: Alias, pointer: _Pointer, route: Route, first: Route) -> None:
+    def _compare(
+        self, alias: Alias, pointer: _Pointer, deployment: Deployment, first: Deployment
+    ) -> None:
         """Warn where a call that suits an alias's first target may not suit another."""
-        facts, expected = self._registry.facts(route), self._registry.facts(first)
+        facts, expected = self._registry.facts(deployment), self._registry.facts(first)
         name, doubts = quoted(first.id), []
-        if route.id == first.id and pointer.is_failover and "split" not in alias.entry:
+        if deployment.id == first.id and pointer.is_failover and "split" not in alias.entry:
             doubts.append(f"is never tried, since it leads to {name} again")
-        if alias.kind == "embedding" and pointer.is_failover and not is_same_model(route, first):
+        if (
+            alias.kind == "embedding"
+            and pointer.is_failover
+            and not is_same_model(deployment, first)
+        ):
             doubts.append(f"is never tried, since its vectors are not those of {name}")
-        api, expected_api = (each.serving.api or "an API of its own" for each in (route, first))
-        if api != expected_api and expected_api not in route.serving.apis:
+        api, expected_api = (
+            each.serving.api or "an API of its own" for each in (deployment, first)
+        )
+        if api != expected_api and expected_api not in deployment.serving.apis:
             doubts.append(f"speaks {api}, but {name} speaks {expected_api}")
         # Two hosts' rows for one model differ mostly in how complete they are.
-        if (able := facts.get("capabilities")) and route.model_id != first.model_id:
+        if (able := facts.get("capabilities")) and deployment.model_id != first.model_id:
             lacking = [each for each in expected.get("capabilities") or () if each not in able]
             if lacking:
                 doubts.append(f"is not known to have {', '.join(lacking)}, as {name} has")
@@ -166,13 +178,13 @@ def _pointers(alias: Alias) -> Iterator[_Pointer]:
             yield _Pointer(model_id, (*where, "failover", index), is_failover=True)
 
 
-def _shares(choices: Collection[Link]) -> tuple[Share, ...]:
-    total = sum(link.weight for link in choices)
-    return tuple(Share(link.id, 100 * link.weight / total) for link in choices)
+def _shares(choices: Collection[Branch]) -> tuple[Share, ...]:
+    total = sum(branch.weight for branch in choices)
+    return tuple(Share(branch.id, 100 * branch.weight / total) for branch in choices)
 
 
-def _each_once(routes: Iterable[Route]) -> tuple[Route, ...]:
-    by_id: dict[str, Route] = {}
-    for route in routes:
-        by_id.setdefault(route.id, route)
+def _each_once(deployments: Iterable[Deployment]) -> tuple[Deployment, ...]:
+    by_id: dict[str, Deployment] = {}
+    for deployment in deployments:
+        by_id.setdefault(deployment.id, deployment)
     return tuple(by_id.values())

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from callprep_server.registry.config import credentials
 from callprep_server.registry.config.shapes import Problems, Wrong
-from callprep_server.registry.routes import Route
-from callprep_server.registry.wording import Where, quoted
+from callprep_server.registry.quoting import Where, quoted
+from callprep_server.registry.resolution import Deployment
 
 _FAMILY = re.compile(r"([a-z]+)(?:-?[a-z]?\d[\w.-]*)?")
 
@@ -28,8 +28,8 @@ def check_split(alias: dict[str, Any], path: Where, problems: Problems) -> None:
         problems.append(((*path, "split"), "needs a target with a weight above 0"))
 
 
-def is_same_model(first: Route, second: Route) -> bool:
-    """Whether two routes lead to one model, at whichever hosts. Only then are its vectors alike."""
+def is_same_model(first: Deployment, second: Deployment) -> bool:
+    """Whether both are of one model, at whichever hosts. Only then are its vectors alike."""
     names = (str(each.details.get("catalogId") or each.model_id) for each in (first, second))
     return len({name.rpartition("/")[2] for name in names}) == 1
 

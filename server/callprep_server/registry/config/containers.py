@@ -22,7 +22,7 @@ from callprep_server.registry.config.shapes import (
     meaning_of,
     snake_case,
 )
-from callprep_server.registry.wording import Where, quoted, suggest
+from callprep_server.registry.quoting import Where, quoted, suggest
 
 _TEXT = Text()
 

@@ -11,9 +11,9 @@ from callprep_server.registry.catalog import Catalog
 from callprep_server.registry.config.references import References
 from callprep_server.registry.config.schema import CONFIG
 from callprep_server.registry.config.shapes import Problems
+from callprep_server.registry.quoting import Where, clip, dotted, quoted
 from callprep_server.registry.registry import Registry
-from callprep_server.registry.terminal import printable
-from callprep_server.registry.wording import Where, clip, dotted, quoted
+from callprep_server.terminal import printable
 from callprep_server.tokens import tokenizer_files
 from callprep_server.tokens.tokenizer_files import TokenizerFile
 
@@ -54,7 +54,7 @@ def load(path: Path | None, read: Read = read) -> Registry:
         return _link({}, Catalog(), {}, []).registry
     from callprep_server.registry.config.parsing import (
         ParsedFile,
-        Unreadable,  # YAML is slow to import.
+        Unparsable,  # YAML is slow to import.
     )
 
     file = printable(str(path))
@@ -63,7 +63,7 @@ def load(path: Path | None, read: Read = read) -> Registry:
         raise ConfigError([f"{file}: cannot be read: {source}"])
     try:
         document = ParsedFile(source)
-    except Unreadable as error:
+    except Unparsable as error:
         raise ConfigError(["{}:{}: {}".format(file, *error.args)]) from None
     if not isinstance(document.root, dict):
         fault = "is empty" if document.root is None else "is not a mapping"

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from callprep_server.registry.config.shapes import MAX_DEPTH, Plain, fold, is_blank
-from callprep_server.registry.wording import Where, quoted
+from callprep_server.registry.quoting import Where, quoted
 
 MAX_VALUES = 2_000_000
 MAX_CHARACTERS = 64_000_000
@@ -26,7 +26,7 @@ _HINTS = (  # Causes that are hard to see, or that the parser's words do not nam
 _JSON_ESCAPE = re.compile(rb"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 
 
-class Unreadable(Exception):
+class Unparsable(Exception):
     """A file that cannot be parsed. Its arguments are a line and a message with no file content."""
 
 
@@ -72,10 +72,10 @@ class ParsedFile:
             if error.context and error.context_mark:
                 context = f" ({error.context}, from line {error.context_mark.line + 1})"
             problem = f"not valid YAML or JSON: {error.problem}{context}{_hint(source)}"
-            raise Unreadable(line, problem) from None
+            raise Unparsable(line, problem) from None
         except yaml.reader.ReaderError as error:
             line = source.count(b"\n", 0, error.position) + 1
-            raise Unreadable(line, f"not plain text in UTF-8: {error.reason}") from None
+            raise Unparsable(line, f"not plain text in UTF-8: {error.reason}") from None
 
     def line(self, path: Where) -> int:
         """The line of the value at `path`, or of the nearest value around it."""
@@ -94,7 +94,7 @@ class ParsedFile:
         tag = getattr(event, "tag", None)
         value: Any
         if tag and not _STANDARD_TAG.fullmatch(tag):
-            raise Unreadable(line, "YAML tags are not supported; put text with a ! in quotes")
+            raise Unparsable(line, "YAML tags are not supported; put text with a ! in quotes")
         if isinstance(event, yaml.ScalarEvent):
             is_text = tag.endswith(":str") if tag else bool(event.style)
             value = event.value if is_text else Plain(event.value)
@@ -115,7 +115,7 @@ class ParsedFile:
             self._place(node, node.line)
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise Unreadable(line, "no anchor of that name is complete before this line")
+                raise Unparsable(line, "no anchor of that name is complete before this line")
             self._place(self._anchors[event.anchor], line)
 
     def _place(self, node: _Node, line: int) -> None:
@@ -125,7 +125,7 @@ class ParsedFile:
             if is_blank(node.value):
                 return
             if self.root is not None:
-                raise Unreadable(line, "a second YAML document starts here; a config has one")
+                raise Unparsable(line, "a second YAML document starts here; a config has one")
             self.root = node.value
             return
         parent = self._open[-1]
@@ -140,7 +140,7 @@ class ParsedFile:
             parent.value.append(node.value)
         elif parent.key is None:
             if not isinstance(node.value, str):
-                raise Unreadable(line, "a key must be text, not a list or a mapping")
+                raise Unparsable(line, "a key must be text, not a list or a mapping")
             parent.key = _Node(node.value, line)
         else:
             self._set(parent, parent.key.value, node.value, parent.key.line)
@@ -150,7 +150,7 @@ class ParsedFile:
         if key == "<<" and isinstance(key, Plain):
             sources = value if isinstance(value, list) else [value]
             if not all(isinstance(each, _Mapping) for each in sources):
-                raise Unreadable(line, "<< takes a mapping, or a list of mappings")
+                raise Unparsable(line, "<< takes a mapping, or a list of mappings")
             parent.merged += sources
         elif parent.flow and ":" in key and is_blank(value):
             self.problems.append((line, "a key has no value; put a space after its colon"))
@@ -172,12 +172,12 @@ def _hint(source: bytes) -> str:
 
 def _check_depth(depth: int, line: int) -> None:
     if depth > MAX_DEPTH:
-        raise Unreadable(line, f"nested more than {MAX_DEPTH} levels deep")
+        raise Unparsable(line, f"nested more than {MAX_DEPTH} levels deep")
 
 
 def _check_size(size: int, limit: int, unit: str, line: int) -> None:
     if size > limit:
-        raise Unreadable(line, f"more than {limit:,} {unit}, counting each use of an anchor")
+        raise Unparsable(line, f"more than {limit:,} {unit}, counting each use of an anchor")
 
 
 def _without_surrogate_escapes(source: bytes) -> bytes:

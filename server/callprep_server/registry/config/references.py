@@ -13,21 +13,21 @@ from callprep_server.registry.catalog import Catalog
 from callprep_server.registry.config.aliases import AliasLinker
 from callprep_server.registry.config.schema import ENDPOINT_KEYS, TABLES, check_name
 from callprep_server.registry.config.shapes import MAX_SUGGESTIONS, Problems, Wrong
-from callprep_server.registry.providers import (
+from callprep_server.registry.endpoints import (
     BUILT_IN,
     DIALECT_KINDS,
     SYNONYMS,
     UPLOAD_KINDS,
     Endpoint,
 )
+from callprep_server.registry.quoting import Where, cycle, quoted, suggest
 from callprep_server.registry.registry import Registry
-from callprep_server.registry.routing import (
+from callprep_server.registry.router import (
     Alias,
     NoProvider,
     Provider,
     Router,
 )
-from callprep_server.registry.wording import Where, cycle, quoted, suggest
 from callprep_server.tokens.tokenizer_files import TokenizerFile
 
 MAX_FALLBACKS = 32
@@ -71,7 +71,7 @@ class References:
             if alias.entry.get("instructions") and config.get("instructions"):
                 problem = "are never used, since the registry-wide instructions come first"
                 self.warnings.append(((*alias.where, "instructions"), problem))
-            linker.link(alias)
+            linker.branch(alias)
 
     def _aliases(self) -> Iterator[Alias]:
         for provider in self._providers.values():

@@ -18,10 +18,10 @@ from callprep_server.registry.config.shapes import (
     Wrong,
     snake_case,
 )
-from callprep_server.registry.providers import BUILT_IN, DIALECT_KINDS, KINDS, MODEL_KINDS, SYNONYMS
+from callprep_server.registry.endpoints import BUILT_IN, DIALECT_KINDS, KINDS, MODEL_KINDS, SYNONYMS
+from callprep_server.registry.quoting import Where, clip
 from callprep_server.registry.rows import CAPABILITIES, MODALITIES, PRICES
 from callprep_server.registry.settings import PROVIDER_OPTIONS, REQUEST_SETTINGS, SETTINGS, TOKENS
-from callprep_server.registry.wording import Where, clip
 
 MAX_ID_LENGTH = 1024
 TABLES = {f"{kind}Models": SYNONYMS.get(kind, kind) for kind in (*MODEL_KINDS, *SYNONYMS)}

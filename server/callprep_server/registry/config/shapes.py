@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from callprep_server.registry.config import credentials
-from callprep_server.registry.wording import Where
+from callprep_server.registry.quoting import Where
 
 MAX_DEPTH = 64
 MAX_SUGGESTIONS = 50

@@ -13,8 +13,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
+from callprep_server.codec.detection import is_message
+from callprep_server.codec.jsontext import objects
 from callprep_server.errors import Refusal
-from callprep_server.formats.jsontext import objects
 from callprep_server.replay.logs import (
     bodies,
     claude_code,
@@ -26,8 +27,8 @@ from callprep_server.replay.logs import (
     otel,
     recording,
 )
-from callprep_server.replay.logs.calls import LoggedCall, Rows, Skipped, Unreadable, is_message
-from callprep_server.replay.logs.files import LIST_KEYS, Records, TornLine
+from callprep_server.replay.logs.calls import LoggedCall, Rows, Skipped, Unreadable
+from callprep_server.replay.logs.records import LIST_KEYS, Records, TornLine
 
 _FILE_READERS = (recording, claude_code, codex)  # Their rows build on those before them.
 _ROW_READERS = (har, litellm, langsmith, otel, langfuse)

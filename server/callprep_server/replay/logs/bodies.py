@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from callprep_server.formats.jsontext import string
+from callprep_server.codec.jsontext import string
 from callprep_server.replay.logs import calls
 from callprep_server.replay.logs.calls import HISTORY_KEYS, LoggedCall, Unreadable
 

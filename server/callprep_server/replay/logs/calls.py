@@ -6,8 +6,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeAlias
 
-from callprep_server.formats import jsontext
-from callprep_server.formats.jsontext import dig
+from callprep_server.codec import jsontext
+from callprep_server.codec.detection import is_message
+from callprep_server.codec.jsontext import dig
 from callprep_server.registry.config.shapes import fold
 from callprep_server.replay.usage import Usage
 
@@ -76,15 +77,6 @@ def request(body: Any, **known: Any) -> LoggedCall:
 def request_fields(body: Row) -> Row:
     """The fields of a body that bear on its bill, less its history."""
     return {name: value for name, value in body.items() if fold(name) in _REQUEST_KEYS}
-
-
-def is_message(value: Any) -> bool:
-    """Whether a value has the keys of a message in some format, and is not a request."""
-    return (
-        isinstance(value, dict)
-        and not value.keys().isdisjoint(("role", "type", "parts"))
-        and value.keys().isdisjoint(("messages", "contents"))
-    )
 
 
 def is_kind(kind: str, wanted: str, others: str) -> bool:

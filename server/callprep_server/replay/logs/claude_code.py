@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from callprep_server.formats.jsontext import dig, objects, string
+from callprep_server.codec.jsontext import dig, objects, string
 from callprep_server.replay.logs import calls
 from callprep_server.replay.logs.calls import LoggedCall, Row, Rows, Unreadable
 

@@ -6,7 +6,7 @@ run of the model's own items, and a `token_count` event beside it has its usage.
 
 from collections.abc import Iterator
 
-from callprep_server.formats.jsontext import dig, string
+from callprep_server.codec.jsontext import dig, string
 from callprep_server.replay.logs import calls
 from callprep_server.replay.logs.calls import LoggedCall, Row, Rows
 from callprep_server.replay.usage import Usage

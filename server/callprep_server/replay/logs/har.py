@@ -5,7 +5,7 @@ import re
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from callprep_server.formats.jsontext import dig, objects, string
+from callprep_server.codec.jsontext import dig, objects, string
 from callprep_server.replay.logs import calls
 from callprep_server.replay.logs.calls import LoggedCall, Row, Unreadable
 from callprep_server.replay.usage import Usage

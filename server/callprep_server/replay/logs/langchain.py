@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from callprep_server.formats.jsontext import objects, string
+from callprep_server.codec.jsontext import objects, string
 from callprep_server.replay.logs.calls import Row
 
 _ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool"}

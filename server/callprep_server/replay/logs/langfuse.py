@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from callprep_server.formats.jsontext import dig, string
+from callprep_server.codec.jsontext import dig, string
 from callprep_server.replay.logs import calls, langchain
 from callprep_server.replay.logs.calls import LoggedCall, Row, Unreadable
 from callprep_server.replay.usage import Usage

@@ -1,6 +1,6 @@
 """Read LangSmith's runs, as its API, its SDK and its command line give them."""
 
-from callprep_server.formats.jsontext import dig, objects, string
+from callprep_server.codec.jsontext import dig, objects, string
 from callprep_server.replay.logs import calls, langchain
 from callprep_server.replay.logs.calls import LoggedCall, Row, Unreadable
 

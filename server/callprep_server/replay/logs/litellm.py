@@ -7,7 +7,7 @@ out. A filler of the same length goes there, so that sizes are about right.
 import re
 
 from callprep_server import limits
-from callprep_server.formats.jsontext import dig, string
+from callprep_server.codec.jsontext import dig, string
 from callprep_server.replay.logs import calls
 from callprep_server.replay.logs.calls import LoggedCall, Row, Unreadable
 

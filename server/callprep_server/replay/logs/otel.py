@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from callprep_server.formats.jsontext import dig, objects, string
+from callprep_server.codec.jsontext import dig, objects, string
 from callprep_server.replay.logs import calls, langchain
 from callprep_server.replay.logs.calls import LoggedCall, Row, Unreadable
 from callprep_server.replay.usage import Usage

@@ -21,8 +21,9 @@ from typing import Any
 from msgspec import Raw
 
 from callprep.options import FORMATS
-from callprep_server.formats import jsontext
-from callprep_server.formats.document import Document, format_for
+from callprep_server.codec import jsontext
+from callprep_server.codec.detection import is_system_message
+from callprep_server.codec.document import Document, format_for
 from callprep_server.replay.logs import calls
 from callprep_server.replay.logs.calls import LoggedCall, Row, Rows
 from callprep_server.replay.prompt_cache import content_of
@@ -42,7 +43,7 @@ class _File:
         self.recent: deque[list[int]] = deque(maxlen=_BASES)  # The newest first.
 
 
-class Recorder:
+class RecordingWriter:
     """Writes calls into a folder. Threads may share one, and processes may share the folder."""
 
     def __init__(self, directory: Path) -> None:
@@ -102,7 +103,7 @@ def owner_only(path: str, flags: int) -> int:
 def _task(messages: Sequence[bytes]) -> bytes:
     """The identity of the first message that is not system text."""
     for text in messages:
-        if jsontext.dig(jsontext.value(text), "role") not in ("system", "developer"):
+        if not is_system_message(text):
             return content_of(text).identity
     return b""
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from callprep._adapter import rules
 from callprep.v1.prepare_pb2 import AdaptCallRequest, FailedAttempt, Routing
-from callprep_server.registry.wording import quoted
-from callprep_server.service.prepare_too_long import Overflow, overflow_in
+from callprep_server.registry.quoting import quoted
+from callprep_server.service.preparing.overflow import Overflow, overflow_in
 
 _STREAM_ERROR = 200
 _REJECTED = (_STREAM_ERROR, 400, 413, 422)

@@ -5,10 +5,10 @@ from functools import cache
 from msgspec import Raw
 
 from callprep.v1 import pruning_pb2 as pb
+from callprep_server.codec import jsontext
 from callprep_server.errors import invalid
-from callprep_server.formats import jsontext
 from callprep_server.formats.settings.defaults import Slices
-from callprep_server.registry.wording import quoted
+from callprep_server.registry.quoting import quoted
 from callprep_server.service.adapting import bodies, routings
 from callprep_server.service.adapting.routings import Caller
 

@@ -3,8 +3,8 @@
 from msgspec import Raw, ValidationError
 
 from callprep.v1.prepare_pb2 import Destination
+from callprep_server.codec import jsontext
 from callprep_server.errors import Refusal
-from callprep_server.formats import jsontext
 from callprep_server.formats.settings import defaults
 from callprep_server.formats.settings.defaults import Slices
 
@@ -36,6 +36,12 @@ def changes(fields: Slices, destination: Destination) -> dict[str, str]:
 def overridden(fields: Slices, changed: dict[str, str]) -> Slices:
     merged = fields | {key: Raw(value.encode()) for key, value in changed.items()}
     return {key: value for key, value in merged.items() if len(value)}
+
+
+def for_host(body: bytes, fields: Slices, destination: Destination) -> bytes:
+    """A body that has these fields, as its host spells it: Vertex has the model in the URL."""
+    changed = changes(fields, destination)
+    return encoded(overridden(fields_of(body), changed)) if changed else body
 
 
 def resolved(body: bytes, fields: Slices, destination: Destination) -> bytes:

@@ -12,23 +12,23 @@ from callprep.options import FORMATS
 from callprep.v1 import prepare_pb2 as pb
 from callprep.v1.pruning_pb2 import PruneOptions
 from callprep_server import limits
+from callprep_server.codec import jsontext
+from callprep_server.codec.document import Document, format_for
 from callprep_server.errors import Refusal, invalid
-from callprep_server.formats import jsontext
-from callprep_server.formats.document import Document, format_for
-from callprep_server.formats.settings import APIS
-from callprep_server.registry.wording import quoted
-from callprep_server.service import prepare_marks, wire
-from callprep_server.service.adapting import attempts, batches, bodies, model_calls, routings, sites
+from callprep_server.registry.quoting import quoted
+from callprep_server.service import wire
+from callprep_server.service.adapting import attempts, batches, bodies, routings, sites
 from callprep_server.service.adapting.attempts import Next
 from callprep_server.service.adapting.memos import Memo
-from callprep_server.service.adapting.model_calls import Made
 from callprep_server.service.adapting.routings import Caller, Routed
 from callprep_server.service.adapting.sessions import Session, Sessions, stem_of
 from callprep_server.service.answer import Answer
+from callprep_server.service.envelope import Envelope
 from callprep_server.service.history import common_length
-from callprep_server.service.prepare_marks import Marks
-from callprep_server.service.prepare_recipe import Call
-from callprep_server.service.prepare_stream import checked_splice
+from callprep_server.service.preparing.history import PreparedHistory, envelope_of, prepare
+from callprep_server.service.preparing.opening import Opening, opening_of
+from callprep_server.service.preparing.recipe import recipe_for
+from callprep_server.service.preparing.stream import checked_splice
 from callprep_server.service.revision import Revision
 
 _MOST_ATTEMPTS = 256
@@ -127,9 +127,9 @@ class _Exchange:
         asked, sessions, response = self._asked, self._adapting.sessions, self._response
         if not self._session:
             self._session = sessions.find(self._text[rules.history_start(api, self._text) :])
-        document, call, marks = self._read(api)
-        fields = jsontext.decode(call.rest, jsontext.OBJECT)
-        routed_for = self._caller(bodies.name_in(fields)), call, marks.routing_key
+        document, envelope, opening = self._read(api)
+        fields = jsontext.decode(envelope.rest, jsontext.OBJECT)
+        routed_for = self._caller(bodies.name_in(fields)), envelope, opening.routing_key
         routed, new_routing = self._route(*routed_for)
         response.routing.CopyFrom(routed.routing)
         response.new_routing.CopyFrom(new_routing)
@@ -143,108 +143,103 @@ class _Exchange:
         if asked.presigned:
             return Answer(self._send(step, self._text, is_streamed))
 
-        made = self._make(routed, step, memo, call, document, marks)
-        if isinstance(made, Answer):
-            return made
-        prepared = made.prepared
-        history = prepared.history if prepared else None
-        body = model_calls.for_host(made, call, routed.routing.destinations[step.destination])
-        stem = stem_of(document, marks)
-        session = Session(stem, document, body, marks, routed_for, routed, new_routing, history)
-        if prepared:
-            response.report.ParseFromString(prepared.response().report)
-            response.report.conversation = asked.options.routing_key or marks.routing_key
+        destination = routed.routing.destinations[step.destination]
+        usual = envelope._replace(target=routed.targets[step.destination])
+        scope = f"{routed.bounds} {destination.url} {opening.routing_key}"
+        budget = memo.budget(destination.id, scope, document.messages)
+        envelope = usual.with_options(max_input_tokens=budget)
+        may_go_on, earlier = self._take_history(envelope, step)
+        if not may_go_on:
+            return _ASK_WHOLE
+        readable = _readable_by(routed.routing, step, memo, document)
+        history: PreparedHistory | None
+        if asked.shadow:
+            history, body = self._in_shadow(envelope, readable, opening, earlier)
+        else:
+            try:
+                history = prepare(self._revision, envelope, readable, earlier, step.overflow)
+            except Refusal as refusal:
+                if refusal.reason != "BUDGET_TOO_SMALL" or not budget:
+                    raise
+                del memo.budgets[destination.id]  # What was learnt must not fail a later call.
+                history = prepare(self._revision, usual, readable, None, step.overflow)
+            if history.is_tightened and not (step.overflow and step.overflow.may_pass):
+                memo.learn(destination.id, scope, document.messages, history.summary.budget)
+            body = history.body(readable)
+        sent_fields = fields | history.recipe.changed if history else fields
+        body = bodies.for_host(body, sent_fields, destination)
+
+        stem = stem_of(document, opening)
+        session = Session(stem, document, body, opening, routed_for, routed, new_routing, history)
+        if history:
+            response.report.ParseFromString(history.response().report)
+            response.report.conversation = asked.options.routing_key or opening.routing_key
             response.report.alias = routed.routing.name if routed.routing.alias else ""
-            response.report.target = routed.targets[step.destination]
+            response.report.target = usual.target
         response.base, response.memo, response.stem = session.base, memo.encoded(), len(stem)
         payload = self._send(step, body, is_streamed)
         answer = history.answer(payload) if history else Answer(payload)
+        if step.only_if_changed and not (history and _is_changed(history, step)):
+            answer = _GIVE_UP
         if stem:
-            sessions.put(session)
-        if step.only_if_changed and not self._is_changed(step, made):
-            return _GIVE_UP
+            sessions.put(session)  # From here on, another call may take the history.
         return answer._replace(tokens_saved=0, tokens_invalidated=0) if asked.shadow else answer
 
-    def _read(self, api: str) -> tuple[Document, Call, Marks]:
+    def _read(self, api: str) -> tuple[Document, Envelope, Opening]:
         site, session, asked = self._site, self._session, self._asked
         format = format_for(FORMATS[api], "url")
         document = Document(format, self._text, session.document if session else None)
-        if not document.rest:
-            raise invalid("json", "must be a whole request body, not only its list of messages")
-        limits.check("messages", len(document.messages), limits.MAX_MESSAGES)
         options = PruneOptions(model=site.model if site else "")
         options.MergeFrom(asked.options)
-        call = Call(format, options.SerializeToString(), document.rest, 0, whole=asked.shadow)
+        envelope = envelope_of(document, options.SerializeToString())
+        envelope = envelope._replace(is_sent_whole=asked.shadow)
         if site:
             speaks = "bedrock-converse" if site.route.via == "bedrock" else ""
             betas = asked.headers.get(rules.RULES.beta_header, "").replace(",", " ").split()
-            call = call._replace(version=site.version, speaks=speaks, betas=tuple(betas))
+            envelope = envelope._replace(version=site.version, speaks=speaks, betas=tuple(betas))
         else:
-            call = call._replace(by_sdk=True)
-        known, same = Marks(), 0
+            envelope = envelope._replace(is_from_ai_sdk=True)
+        known, same = Opening(), 0
         if session and session.document.format is format:
-            known, same = session.marks, common_length(session.document.messages, document.messages)
-        needs_system = api in APIS and APIS[api].instructions_in_history
-        return document, call, prepare_marks.find(document.messages, known, same, needs_system)
+            known, same = (
+                session.opening,
+                common_length(session.document.messages, document.messages),
+            )
+        return document, envelope, opening_of(document, known, same)
 
-    def _route(self, caller: Caller, call: Call, key: str) -> tuple[Routed, pb.Routing]:
+    def _route(self, caller: Caller, envelope: Envelope, key: str) -> tuple[Routed, pb.Routing]:
         session = self._session
-        if session and session.routed_for == (caller, call, key):
+        if session and session.routed_for == (caller, envelope, key):
             return session.routed, session.new_routing
-        routed = routings.for_model_call(caller, call, key)
-        is_small = len(call.options) + sum(map(len, caller.providers)) <= _SMALL_BYTES
+        routed = routings.for_model_call(caller, envelope, key)
+        is_small = len(envelope.options) + sum(map(len, caller.providers)) <= _SMALL_BYTES
         new = self._adapting.small_new_routing if is_small else routings.for_new_conversation
-        return routed, new(caller, call._replace(rest=b""))
+        return routed, new(caller, envelope._replace(rest=b""))
 
-    def _make(
-        self, routed: Routed, step: Next, memo: Memo, call: Call, document: Document, marks: Marks
-    ) -> Made | Answer:
-        """Prepare the body for the step's destination, and note in `memo` what that teaches."""
-        revision, destinations, texts = (
-            self._revision,
-            routed.routing.destinations,
-            document.messages,
-        )
-        destination = destinations[step.destination]
-        if step.drops_reasoning:
-            memo.origins = [(0, "")]
-        memo.note_origin(destination.provider, destinations[0].provider, len(texts))
-        if call.format.name == "openai-responses":
-            document = memo.without_foreign_reasoning(document, destination.provider)
-        scope = f"{routed.bounds} {destination.url} {marks.routing_key}"
-        usual = call._replace(target=routed.targets[step.destination])
-        call = model_calls.with_budget(usual, memo.budget(destination.id, scope, texts))
+    def _take_history(self, envelope: Envelope, step: Next) -> tuple[bool, PreparedHistory | None]:
+        """Whether the call can be answered from what it sent, and a history to go on from."""
+        session, is_splice = self._session, bool(self._asked.base)
+        last = session.history if session else None
+        is_reusable = last and last.is_for(self._revision, envelope) and not step.overflow
+        if is_splice and len(self._text) > _QUICK_BYTES and not is_reusable:
+            return False, None
+        is_mine = session is not None and self._adapting.sessions.take(session)
+        return is_mine or not is_splice, last if is_mine and is_reusable else None
 
-        last = self._session.history if self._session else None
-        is_reusable = last and last.revision is revision and last.call == call and not step.overflow
-        if self._asked.base and len(self._text) > _QUICK_BYTES and not is_reusable:
-            return _ASK_WHOLE
-        is_mine = self._session is not None and self._adapting.sessions.take(self._session)
-        if self._asked.base and not is_mine:
-            return _ASK_WHOLE
-        last = last if is_mine and is_reusable else None
-        if self._asked.shadow:
-            return model_calls.in_shadow(revision, call, document, marks, last)
+    def _in_shadow(
+        self,
+        envelope: Envelope,
+        document: Document,
+        opening: Opening,
+        earlier: PreparedHistory | None,
+    ) -> tuple[PreparedHistory | None, bytes]:
+        """The alias's model and settings around the whole history. No cut can fail the call."""
         try:
-            prepared = model_calls.fitted(revision, call, document, step.overflow, last)
-        except Refusal as refusal:
-            if refusal.reason != "BUDGET_TOO_SMALL" or call == usual:
-                raise
-            del memo.budgets[destination.id]  # What was learnt must not fail a later call.
-            prepared = model_calls.fitted(revision, usual, document, step.overflow, None)
-        if prepared.tightened and not (step.overflow and step.overflow.may_pass):
-            memo.learn(destination.id, scope, texts, prepared.report.budget)
-        return Made(prepared.body(document), prepared)
-
-    @staticmethod
-    def _is_changed(step: Next, made: Made) -> bool:
-        if not (prepared := made.prepared):
-            return False
-        return (
-            prepared.tightened
-            if step.overflow
-            else prepared.report.HasField("first_changed_message")
-        )
+            history = prepare(self._revision, envelope, document, earlier)
+        except Refusal:
+            recipe, _ = recipe_for(self._revision.registry, envelope, opening)
+            return None, recipe.body(document, None, {})
+        return history, history.recipe.body(document, None, {})
 
     def _send(self, step: Next, body: bytes, is_streamed: bool) -> bytes:
         asked, response = self._asked, self._response
@@ -265,3 +260,21 @@ class _Exchange:
         else:
             response.body.CopyFrom(difference(self._sent_before, body))
         return response.SerializeToString()
+
+
+def _readable_by(routing: pb.Routing, step: Next, memo: Memo, document: Document) -> Document:
+    """The request without what only another provider can read. The memo notes who answers now."""
+    provider = routing.destinations[step.destination].provider
+    if step.drops_reasoning:
+        memo.origins = [(0, "")]
+    memo.note_origin(provider, routing.destinations[0].provider, len(document.messages))
+    if document.format.name == "openai-responses":
+        return memo.without_foreign_reasoning(document, provider)
+    return document
+
+
+def _is_changed(history: PreparedHistory, step: Next) -> bool:
+    """Whether the body is another than the one that the provider has rejected."""
+    if step.overflow:
+        return history.is_tightened
+    return bool(history.summary.HasField("first_changed_message"))

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import msgspec
 
 from callprep._adapter import rules
+from callprep_server.codec import jsontext
+from callprep_server.codec.document import Document
 from callprep_server.errors import invalid
-from callprep_server.formats import jsontext
-from callprep_server.formats.document import Document
-from callprep_server.service.prepare_marks import content_key
+from callprep_server.service.preparing.opening import content_key
 
 _MOST_ORIGINS = 100
 _Count = Annotated[int, msgspec.Meta(ge=1, lt=2**32)]

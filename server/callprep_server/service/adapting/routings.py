@@ -7,17 +7,18 @@ from typing import NamedTuple
 from callprep.options import FORMATS
 from callprep.v1 import pruning_pb2 as pb
 from callprep.v1.prepare_pb2 import BodyDefault, CallTarget, Destination, Routing
+from callprep_server.codec import jsontext
+from callprep_server.codec.document import format_for
 from callprep_server.errors import Refusal, invalid
-from callprep_server.formats import jsontext
-from callprep_server.formats.document import format_for
 from callprep_server.registry import Registry
 from callprep_server.registry.config.checks import is_same_model
-from callprep_server.registry.routes import Resolution
-from callprep_server.registry.wording import quoted
+from callprep_server.registry.quoting import quoted
+from callprep_server.registry.resolution import Resolution
 from callprep_server.service import models
 from callprep_server.service.adapting import sites
 from callprep_server.service.adapting.sites import Candidate, Site
-from callprep_server.service.prepare_recipe import Call, described_targets
+from callprep_server.service.envelope import Envelope
+from callprep_server.service.preparing.recipe import described_targets
 from callprep_server.service.target import targets_of
 
 _LEAST_THINKING = 1024
@@ -49,14 +50,16 @@ class Routed(NamedTuple):
     bounds: str = ""  # The configured windows and budgets. When they change, learnt ones lapse.
 
 
-def for_model_call(caller: Caller, call: Call, routing_key: str, is_new: bool = False) -> Routed:
+def for_model_call(
+    caller: Caller, envelope: Envelope, routing_key: str, is_new: bool = False
+) -> Routed:
     """Where a model call goes. With `is_new`, its defaults are to suit any body."""
-    found = described_targets(caller.registry, call, routing_key)
+    found = described_targets(caller.registry, envelope, routing_key)
     candidates = [
         Candidate(described, target.host, not (described.alias or target.alias))
         for target, described in found
     ]
-    routed = _routed(caller, candidates, call.format.provider)
+    routed = _routed(caller, candidates, envelope.format.provider)
     for destination in routed.routing.destinations:
         _guard_thinking(destination, is_new)
     if found:
@@ -65,15 +68,15 @@ def for_model_call(caller: Caller, call: Call, routing_key: str, is_new: bool = 
     return routed._replace(bounds=str(bounds))
 
 
-def for_new_conversation(caller: Caller, call: Call) -> Routing:
+def for_new_conversation(caller: Caller, envelope: Envelope) -> Routing:
     """The name's main model and its own defaults, which owe nothing to a caller's body or key."""
-    options = pb.PruneOptions.FromString(call.options)
-    key = _key_of_main_model(caller, call, options)
+    options = pb.PruneOptions.FromString(envelope.options)
+    key = _key_of_main_model(caller, envelope, options)
     options.routing_key = key
     in_url = bool(caller.site and caller.site.model)
     body = {"anthropic_version": ""} if caller.site and caller.site.route.via else {}
     rest = jsontext.encode(body if in_url else {"model": caller.name})
-    blank = call._replace(options=options.SerializeToString(), rest=rest, whole=True)
+    blank = envelope._replace(options=options.SerializeToString(), rest=rest, is_sent_whole=True)
     return for_model_call(caller, blank, key, is_new=True).routing
 
 
@@ -86,12 +89,12 @@ def for_name(caller: Caller, kind: str, options: pb.PruneOptions) -> Routing:
         speaks = "bedrock-converse" if site and site.route.via == "bedrock" else format.api
         targets = targets_of(registry, options, format, name, speaks)
         found = [each.resolution for each in targets]
-        if found and found[0].route.model_id == name and not targets[0].alias:
+        if found and found[0].deployment.model_id == name and not targets[0].alias:
             found = []
     else:
         found = _resolved(caller, kind, options.routing_key)
     if kind == "embedding":  # Another model's vectors mean something else.
-        found = [each for each in found if is_same_model(each.route, found[0].route)]
+        found = [each for each in found if is_same_model(each.deployment, found[0].deployment)]
     candidates = [_candidate(registry, each, kind, api) for each in found]
     return _routed(caller, candidates, format.provider).routing
 
@@ -116,7 +119,7 @@ def _candidate(registry: Registry, resolution: Resolution, kind: str, api: str) 
     size = jsontext.dig(resolution.settings({}), "providerOptions", "openai", "dimensions")
     if kind == "embedding" and api == "openai-chat" and size:
         target.defaults.add(pointer="/dimensions", value_json=jsontext.encode(size).decode())
-    return Candidate(target, resolution.route.endpoint.catalog_provider, is_plain=False)
+    return Candidate(target, resolution.deployment.endpoint.catalog_provider, is_plain=False)
 
 
 def _routed(caller: Caller, candidates: Sequence[Candidate], usual: str) -> Routed:
@@ -150,12 +153,12 @@ def _for_sdk(candidate: Candidate) -> Destination:
     )
 
 
-def _key_of_main_model(caller: Caller, call: Call, options: pb.PruneOptions) -> str:
+def _key_of_main_model(caller: Caller, envelope: Envelope, options: pb.PruneOptions) -> str:
     """A routing key that takes the largest share of each split on its way."""
     keyed = pb.PruneOptions(model=options.model)
     for keyed.routing_key in ("", *map(str, range(_KEYS_TRIED))):
-        api = call.speaks or call.format.api
-        found = targets_of(caller.registry, keyed, call.format, caller.name, api)
+        api = envelope.speaks or envelope.format.api
+        found = targets_of(caller.registry, keyed, envelope.format, caller.name, api)
         path = found[0].resolution.path if found else []
         if all(
             following.id == max(step.split, key=lambda share: share.percent).id

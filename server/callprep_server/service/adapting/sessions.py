@@ -11,12 +11,12 @@ from weakref import WeakValueDictionary
 from callprep._adapter import rules
 from callprep._adapter.stems import Stems
 from callprep.v1.prepare_pb2 import Routing
-from callprep_server.formats import jsontext
-from callprep_server.formats.document import Document
+from callprep_server.codec import jsontext
+from callprep_server.codec.document import Document
 from callprep_server.service.adapting.routings import Caller, Routed
-from callprep_server.service.prepare import CallHistory
-from callprep_server.service.prepare_marks import Marks
-from callprep_server.service.prepare_recipe import Call
+from callprep_server.service.envelope import Envelope
+from callprep_server.service.preparing.history import PreparedHistory
+from callprep_server.service.preparing.opening import Opening
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +24,11 @@ class Session:
     stem: bytes
     document: Document
     sent: bytes
-    marks: Marks
-    routed_for: tuple[Caller, Call, str]
+    opening: Opening
+    routed_for: tuple[Caller, Envelope, str]
     routed: Routed
     new_routing: Routing
-    history: CallHistory | None
+    history: PreparedHistory | None
     base: bytes = field(default_factory=lambda: secrets.token_bytes(16))
 
     @property
@@ -50,16 +50,16 @@ class Sessions(Stems[Session]):
         super().put(new)
 
 
-def stem_of(document: Document, marks: Marks) -> bytes:
+def stem_of(document: Document, opening: Opening) -> bytes:
     """The history up to halfway after its first user message.
 
     That is past what conversations share, and short of the cache markers that move at each step.
     """
     text, messages = document.text, document.messages
-    if marks.user_at is None:
+    if opening.user_at is None:
         return b""
     start = rules.history_start(document.format.name, text)
-    first = jsontext.unmask(bytes(messages[marks.user_at]))
-    later = messages[marks.user_at + 1 :]
+    first = jsontext.unmask(bytes(messages[opening.user_at]))
+    later = messages[opening.user_at + 1 :]
     end = text.find(first, start) + len(first) + sum(map(len, later[: len(later) // 2]))
     return text[start:end]

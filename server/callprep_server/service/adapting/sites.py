@@ -7,8 +7,8 @@ from urllib.parse import quote, unquote, urlsplit
 
 from callprep._adapter import rules
 from callprep.v1.prepare_pb2 import CallTarget, Destination
+from callprep_server.codec import jsontext
 from callprep_server.errors import invalid
-from callprep_server.formats import jsontext
 from callprep_server.providers.claude import is_recent_version
 from callprep_server.registry import clouds
 
