@@ -24,7 +24,7 @@ run: .venv/ready ## Serve on 127.0.0.1:50051; ARGS go to `callprep serve`
 	$(BIN)/callprep serve $(ARGS)
 
 test: .venv/ready ## Run the tests that need only Python
-	$(BIN)/pytest -q $(ARGS)
+	$(BIN)/pytest -q --numprocesses=auto --maxprocesses=8 --dist=worksteal $(ARGS)
 
 lint: .venv/ready .tools/generate/ready ## Run ruff, mypy and buf
 	$(BIN)/ruff check .
@@ -65,7 +65,7 @@ generate-python: .venv/ready .tools/generate/ready ## Rebuild the Python stubs a
 test-parity: .venv/ready tests/oracle/node_modules ## Compare with the AI SDK (Node)
 	$(BIN)/pytest -q -m node
 
-test-programs: .venv/ready ## Test installs, reflection, balancing and replay's page (grpcurl, haproxy, Chromium)
+test-programs: .venv/ready ## Test packages, guides, balancing and replay's page (all of the above)
 	$(BIN)/pytest -q -m programs
 
 test-llama: .venv/ready .tools/llama-tests/ready ## Run tool loops against llama.cpp's server (micromamba)

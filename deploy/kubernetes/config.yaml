@@ -8,4 +8,4 @@ data:
     providers:
       company:
         languageModels:
-          fast: openai:gpt-5-mini
+          fast: openai:gpt-6-luna

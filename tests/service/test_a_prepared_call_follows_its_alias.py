@@ -196,6 +196,7 @@ def test_thinking_never_makes_the_bodys_own_values_invalid(own, thinking, left_o
         ("openai-chat", "openai:gpt-5.1", {"reasoning": "medium"}, {"temperature": 0}),
         ("openai-responses", "openai:gpt-5.1", {"reasoning": "medium"}, {"top_p": 0.5}),
         ("openai-chat", "openai:o3", {"stopSequences": ["x"]}, {}),
+        ("openai-chat", "openai:gpt-6-luna", {"stopSequences": ["x"]}, {}),
         ("openai-chat", "xai:grok-4", {"reasoning": "low", "stopSequences": ["x"]}, {}),
         ("anthropic", "anthropic:claude-3-haiku-20240307", {"reasoning": "medium"}, {}),
         ("gemini", "google:gemini-2.0-flash", {"reasoning": "medium"}, {}),
@@ -298,3 +299,10 @@ def test_an_answer_names_its_alias_for_the_metrics():
     pruned = service.prune_json(prune.SerializeToString())
     for answer in service.resolve_model(resolve), service.prepare_call(call), pruned:
         assert (answer.alias, answer.target) == ("my:agent", MODELS["anthropic"])
+
+
+@pytest.mark.parametrize("format", ["anthropic", "bedrock-converse"])
+def test_an_empty_list_of_system_blocks_leaves_room_for_the_instructions(format):
+    service = service_of(agent={"model": MODELS[format], "instructions": "Be brief."})
+    (block,) = prepare(service, format, body_of(format, system=[])).body["system"]
+    assert block["text"] == "Be brief."

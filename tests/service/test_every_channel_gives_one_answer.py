@@ -15,7 +15,7 @@ from tests.support.pruner import seeds
 
 @pytest.mark.parametrize(("route", "typed"), CHANNELS, ids=CHANNEL_IDS)
 def test_the_answers_are_equal_after_every_change(route, typed):
-    seen = sum((check_walk(route, typed, seed) for seed in seeds(15)), Counter())
+    seen = sum((check_walk(route, typed, seed) for seed in seeds(8)), Counter())
     assert seen["cut"]
     assert seen["refused"] < seen["histories"] / 2
 

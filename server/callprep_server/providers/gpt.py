@@ -87,7 +87,9 @@ class Gpt(NamedTuple):
             efforts,
             chat_tools_need_no_reasoning=bool(re.match(r"gpt-(5\.[4-9](?!-pro)|6)", name)),
             rejects_effort=bool(re.match(r"(chat)?gpt-[34]", name)),
-            takes_stop=not re.match(r"o3(?!-mini)|o4|gpt-5(?!\.|-chat)", name),
+            takes_stop=not re.match(
+                r"o3(?!-mini)|o4|gpt-5(?!\.|-chat)|gpt-6(-luna|\.3-astra)", name
+            ),
             takes_cache_retention=not re.match(r"gpt-[6-9]", name),
             takes_cache_breakpoints=bool(re.match(r"gpt-(5\.[6-9]|[6-9])", name)),
             is_open="gpt-oss" in model_id,
