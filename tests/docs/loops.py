@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+from tests.mock.chaos import INSTRUCTIONS
 from tests.mock.provider import read
 
 TASK = "Read the book."
@@ -141,4 +142,5 @@ def openai_agents(streamed, agent, Runner, **_):
 
 def strands(streamed, agent, model, **_):
     model.update_config(streaming=streamed)
+    agent.system_prompt = INSTRUCTIONS  # Even an empty one, its default, outranks the alias's.
     return str(agent(TASK)).strip()

@@ -299,10 +299,3 @@ def test_an_answer_names_its_alias_for_the_metrics():
     pruned = service.prune_json(prune.SerializeToString())
     for answer in service.resolve_model(resolve), service.prepare_call(call), pruned:
         assert (answer.alias, answer.target) == ("my:agent", MODELS["anthropic"])
-
-
-@pytest.mark.parametrize("format", ["anthropic", "bedrock-converse"])
-def test_an_empty_list_of_system_blocks_leaves_room_for_the_instructions(format):
-    service = service_of(agent={"model": MODELS[format], "instructions": "Be brief."})
-    (block,) = prepare(service, format, body_of(format, system=[])).body["system"]
-    assert block["text"] == "Be brief."

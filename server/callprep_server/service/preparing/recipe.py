@@ -196,10 +196,7 @@ class _Builder:
         wanted = [each for each in sheet.defaults if each.pointer.split("/")[1] not in covered]
         if self._has_system and sheet.instructions:
             wanted = [each for each in wanted if each.pointer != "/instructions"]
-        body = dict(self._body)
-        if self._fields.get("system") == []:  # Strands sends that when it has no system prompt.
-            body.pop("system", None)
-        changed = defaults.apply(body, wanted)
+        changed = defaults.apply(self._body, wanted)
         key = self._model_key()
         if key and self._fields.get(key) != target.model_id:
             changed[key] = Raw(jsontext.encode(target.model_id))
