@@ -32,8 +32,7 @@ _HANDLERS = {rpc: re.sub("(?<=.)(?=[A-Z])", "_", rpc).lower() for rpc in methods
 }
 _NO_SERVER = (
     "an embedded client needs callprep's server package, and only the client is installed. "
-    "Run `pip uninstall callprep-client`, and then `pip install .` at the root of callprep's "
-    "repository, which installs both"
+    "Run `pip install .` at the root of callprep's repository"
 )
 
 
