@@ -60,7 +60,8 @@ class Decisions:
         self.removed: dict[Part, Cause] = {}
         self.edits: dict[Part | int, tuple[Edit, ...]] = {}  # By part, or by a message's index.
         self.tokens: dict[Part, int] = {}  # Of each part whose count an edit has changed.
-        self.removed_earlier: dict[Part, Cause] = {}  # By the stages below alone.
+        # The parts that the stages below have removed.
+        self.removed_earlier: dict[Part, Cause] = {}
         if above:
             above.removed_earlier = self.removed
         self.decided_until = 0  # How many messages this stage has seen.
@@ -133,7 +134,7 @@ class Decisions:
         self.remove_each(dict.fromkeys(filterfalse(self.removed.__contains__, parts), cause))
 
     def remove_each(self, causes: dict[Part, Cause]) -> None:
-        """Remove parts that are still there, each for its own cause."""
+        """Remove parts, each for its own cause. None of them may have been removed already."""
         if causes:
             self._touch(set(map(_MESSAGE, causes)))
             for table in self._removed:
@@ -155,7 +156,7 @@ class Decisions:
             self.anchored.setdefault(anchor, set()).add(index)
 
     def withdraw(self, index: int, edit: Edit) -> None:
-        """Do without an edit of a message that this stage made earlier."""
+        """Take back one edit of a message that this stage made earlier."""
         self._touch({index})
         self._put(self._edits, index, tuple(e for e in self.edits[index] if e is not edit))
 
@@ -174,8 +175,8 @@ class Decisions:
     def remember(self, record: Struct) -> None:
         """Call this before changing a record that is older than the latest checkpoint.
 
-        Its fields will be put back, and its lists and dicts cut to their present length. So those
-        may only grow, but for what goes through `note`.
+        Going back restores its fields, and cuts its lists and dicts to their present length. So
+        those may only grow, except through `note`.
         """
         values = astuple(record)
         sizes = [(each, len(each)) for each in values if type(each) in _GROWING]

@@ -82,7 +82,7 @@ class AddSignature(PartEdit, frozen=True, gc=False):
 
 
 class Mend(Edit, frozen=True, gc=False):
-    """What the format noted as a `Flaw`."""
+    """Replace or remove a value that the provider rejects, such as a format notes as a `Flaw`."""
 
     action = pb.ACTION_MEND
     part: Part | None
@@ -165,7 +165,7 @@ class MovePart(PartEdit, frozen=True, gc=False):
 
 
 class TakePart(Edit, frozen=True, gc=False):
-    """A result of a later message, in or after this one."""
+    """Take in a part of another message, such as a late result, in or after this one."""
 
     action = pb.ACTION_MOVE_HERE
     part: Part
@@ -179,7 +179,7 @@ class MergeInto(Edit, frozen=True, gc=False):
 
 
 class TakeMessage(Edit, frozen=True, gc=False):
-    """All of a later message, at the end of this one."""
+    """Append the whole of a later message to this one."""
 
     action = pb.ACTION_MOVE_HERE
     index: int

@@ -100,7 +100,7 @@ class Engine:
 
     @property
     def tokens_needed(self) -> int:
-        """A budget that is enough, where this one is not."""
+        """The tokens that a budget must allow, for the error when this one is too small."""
         return self._cutting.total if self._cutting else self.tokens_after
 
     @property
@@ -131,7 +131,8 @@ class Engine:
         start = len(self.outline.messages)
         self.outline.extend(arrived)
         self.tokens_before += self._tokens_of(arrived)
-        if self.outline.flags & (EMPTY | NO_PARTS):  # Such a message goes with no stage's doing.
+        # Such a message is removed without any stage's deciding so.
+        if self.outline.flags & (EMPTY | NO_PARTS):
             numbered = enumerate(arrived, start)
             self.decisions.touched.update(at for at, m in numbered if m.flags & (EMPTY | NO_PARTS))
 
@@ -173,7 +174,10 @@ class Engine:
         return changed
 
     def _spare_newest_if_alone(self) -> list[int]:
-        """No repair empties a history. Return the messages whose edits this has changed."""
+        """Keep the newest message as it came if nothing else would be sent.
+
+        Return the messages whose edits this has changed.
+        """
         outcome, end = self.outcome, len(self.outline.messages)
         is_empty = not any(map(self._stages[-1].roles_sent, range(end)))
         spared = end - 1 if is_empty else -1

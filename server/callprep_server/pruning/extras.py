@@ -6,7 +6,7 @@ from callprep_server.pruning.stage import Scan
 
 
 class Extras(Scan):
-    """They are counted with one part. If that has gone, another is charged for them."""
+    """Unknown fields are counted with one part. If a rule removes that, charge another part."""
 
     needs = HAS_EXTRAS
 

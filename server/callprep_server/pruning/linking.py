@@ -58,9 +58,10 @@ class _Notes(Struct, gc=False):
     approvals: dict[str, Link] = {}
     same_id: dict[str, _Queue | None] = {}
     same_name: dict[str, _Queue] = {}
-    made_up: dict[str, None] = {}
+    made_up: dict[str, None] = {}  # The ids made up so far, as an ordered set.
     attempts: dict[str, int] = {}  # How many ids have been made up for each rejected one.
-    # Calls that await their results. These two shrink, so they are empty at every checkpoint.
+    # Calls that await their results. These two dicts shrink, which going back cannot undo, so a
+    # checkpoint is made only while both are empty.
     waiting: dict[Link, Part] = {}
     waiting_hosted: dict[Link, Part] = {}
 
@@ -245,7 +246,8 @@ class Linking(Scan):
             return True
         if link.call is None and not link.flags & REFERENCE:
             return False
-        if link.abandoned and link.step_end < 0:  # Its call goes, unless the result may stand here.
+        # The call is removed, unless its result may stand here.
+        if link.abandoned and link.step_end < 0:
             return bool(part.flags & HOSTED) or self.profile.takes_late_results
         return link.result is None or bool(part.flags & HOSTED or link.result.flags & PARTIAL)
 
@@ -300,7 +302,9 @@ class Linking(Scan):
         self._links.faulty[part.at] = None
 
     def _move_on(self, index: int) -> None:
-        """A user or system message has come, so results that are still missing will not."""
+        """Abandon the calls that still wait for results, since a user or system message
+        has come.
+        """
         message, notes, orphans = self.messages[index], self._notes, self._links.orphans
         self._abandon_waiting()
         if message.role == USER and all(p.kind != RESULT or p in orphans for p in message.parts):

@@ -15,11 +15,12 @@ class Link(Struct, eq=False, gc=False):
     flags: int = 0  # LOADS_TOOLS, or REFERENCE where the call is stored at the provider.
     needs: "Link | None" = None  # An approval's call, or the hosted call that made this call.
     last_needed: int = -1  # The last message that has a part of something which needs it, if any.
-    result: Part | None = None  # The latest.
+    result: Part | None = None  # The latest result.
     # Under a provider's demands only:
     abandoned: bool = False  # The conversation moved on, and no result has come.
     step_end: int = -1  # If it did move on, the message that the result should have followed.
-    late_result: Part | None = None  # One that came after that, where the provider takes none.
+    # A result that came after that, where the provider takes no late ones.
+    late_result: Part | None = None
     late_approval: Part | None = None  # A response that came after that, and goes with the result.
     new_id: str = ""  # In place of an id that would be rejected.
 

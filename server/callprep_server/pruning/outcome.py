@@ -33,7 +33,8 @@ class Outcome:
         self.kept: dict[int, Sequence[Keep]] = {}
         self.tokens_saved = 0
         self.keep_empty = context.policy.keep_empty and not context.policy.has_provider
-        self.spared = -1  # A message that stays as it came, since nothing else would be left.
+        # The index of a message that stays as it came because nothing else would be left, or -1.
+        self.spared = -1
         self._messages = context.outline.messages
         self._links = context.links
         self._content = context.content
@@ -43,7 +44,7 @@ class Outcome:
         self._taken_by: dict[int, set[int]] = {}  # The messages that hold content of a later one.
 
     def forget(self, index: int) -> None:
-        """The message has left the history."""
+        """Drop what is known of a message that has left the history."""
         self.edits.pop(index, None)
         self.kept.pop(index, None)
         self._taken_by.pop(index, None)
@@ -102,7 +103,7 @@ class Outcome:
             touched |= holders
 
     def _edits_of(self, index: int, message: Message) -> list[Edit]:
-        """The message's edits. If it goes, that is the last but for what is added after it."""
+        """The message's edits. Its removal, if any, comes last but for what is added after it."""
         decided = self._decisions.edits.get(index, ())
         goes = self._goes(message) and index != self.spared
         edits: list[Edit] = []
@@ -178,7 +179,9 @@ class Outcome:
                 yield self._filled(index, edit)
 
     def _filled(self, index: int, edit: Edit) -> Edit:
-        """Content that moves takes its own edits with it."""
+        """Give a `TakePart` or `TakeMessage` the message that it takes from, and the content's
+        edits.
+        """
         if type(edit) is TakePart:
             source = edit.part.at
             edits = _changes(self._decisions.edits.get(edit.part, ()))
@@ -197,7 +200,9 @@ class Outcome:
         return (link.call.at, link.call.position) < (call.at, call.position)
 
     def _savings(self, message: Message, edits: Sequence[Edit], goes: bool) -> int:
-        """Tokens less to send on account of the message. What has an anchor counts with that."""
+        """The tokens that a message's edits save. An addition with an anchor is counted with that
+        part.
+        """
         parts, removed, tokens = message.parts, self._decisions.removed, self._decisions.tokens
         framing = self._content.empty_message_tokens
         saved, emptied = framing if goes and not parts else 0, bool(parts) and not goes

@@ -76,7 +76,7 @@ class File(Struct, frozen=True, gc=False):
     modality: str  # image, audio, video or file
     size: int  # Its bytes in the request.
     side: int = 0  # An image's longer side in pixels, if a limit needs it and it can be read.
-    pages: int = 0  # Of a PDF, likewise.
+    pages: int = 0  # A PDF's pages, if a limit needs them and they can be read.
     is_unreadable: bool = False  # The provider rejects it: it is empty, or of the wrong kind.
 
 
@@ -93,7 +93,7 @@ class Part(Struct, eq=False, gc=False):
     """One piece of a message."""
 
     kind: Kind
-    slot: Any = None  # Where the format finds it again.
+    slot: Any = None  # Where the part is in its message, in the format's own terms.
     flags: int = 0
     id: str = ""
     name: str = ""
@@ -103,8 +103,8 @@ class Part(Struct, eq=False, gc=False):
     at: int = -1  # The index of its message.
     position: int = 0  # Its index in that message's parts.
     media: tuple[File, ...] = ()
-    extra_tokens: int = 0  # Those of its `tokens` that are for unknown fields beside its content.
-    ignored_tokens: int = 0  # What it would cost if the provider did not pass over it.
+    extra_tokens: int = 0  # The share of `tokens` that is for unknown fields beside its content.
+    ignored_tokens: int = 0  # What it would cost if it did not precede a compaction.
     sources: tuple[str, ...] = ()  # The kind of each thing in it that can be cited.
     citations: Citations | None = None
 
@@ -119,7 +119,7 @@ class Marker(Struct, frozen=True, gc=False):
 
 
 class Flaw(Struct, frozen=True, gc=False):
-    """A value that the provider rejects, with what it would take."""
+    """A value that the provider rejects, and the value to send in its place."""
 
     part: Part | None
     path: tuple[str | int, ...]  # Its keys under the message.
@@ -137,8 +137,9 @@ class Message(Struct, eq=False, gc=False):
     size: int = 0  # Its bytes, about.
     # The tokens of its own unknown fields, and the part that they are counted with.
     extras: tuple[int, Part] | None = None
-    item_id: str = ""  # Under which the provider stored it, where no two may have the same.
-    file_names: tuple[tuple[Part, tuple[str | int, ...], str], ...] = ()  # Each with its keys.
+    item_id: str = ""  # The id under which the provider stored it. No two may share one.
+    # Each document's part, the path to its name, and that name.
+    file_names: tuple[tuple[Part, tuple[str | int, ...], str], ...] = ()
 
 
 class Outline:
@@ -147,9 +148,10 @@ class Outline:
     def __init__(self) -> None:
         self.messages: list[Message] = []
         self.marked: list[int] = []  # The indexes of those with cache markers, ascending.
-        self.users: list[int] = []  # And of the user messages.
-        self.size = 0  # Their bytes.
-        self.flags = 0  # Of every message that it has ever had, so that a stage can skip its work.
+        self.users: list[int] = []  # The indexes of the user messages, ascending.
+        self.size = 0  # The bytes of all the messages.
+        # The flags of every message it has ever had, so that a stage can skip its work.
+        self.flags = 0
 
     def extend(self, arrived: Sequence[Message]) -> None:
         """Append messages."""
@@ -199,9 +201,10 @@ def run_start(messages: Sequence[Message], index: int) -> int:
 def reasoning_spans(
     messages: Sequence[Message], itemized: bool
 ) -> Iterator[tuple[list[Part], list[Part]]]:
-    """Each group of adjacent reasoning parts, with the parts that it led to.
+    """Yield each group of adjacent reasoning parts, with the parts that follow it.
 
-    Those end with the message or, where each part is an item of its own, with the assistant's run.
+    The followers end at the next reasoning, or with the message. If the format is `itemized`, they
+    go on to the end of the run of assistant messages.
     """
     reasoning: list[Part] = []
     followers: list[Part] = []

@@ -1,7 +1,7 @@
 """Keep what a rule would remove but the provider needs.
 
-What the rules would remove is filed in groups. A part that stays calls back each group that it
-needs, and those parts call back theirs.
+The parts that the rules would remove are put in groups. A part that stays restores each group that
+it needs, and those parts restore the groups that they need in turn.
 """
 
 from collections.abc import Hashable, Sequence
@@ -124,7 +124,10 @@ class Overruling:
                 self._keep(part, pb.KEEP_REASON_NEEDED_BY_KEPT)
 
     def _tie_reasoning_items(self) -> None:
-        """A hosted item cannot lose its id, so it needs its reasoning, and that the next item."""
+        """Tie a hosted item to its reasoning, and that reasoning to the item right after it.
+
+        A hosted item cannot lose its id, and with its id the provider demands both.
+        """
         for reasoning, followers in reasoning_spans(self._messages, self._itemized):
             stored = [part for part in reasoning if part.flags & ITEM_ID]
             hosted = [p for p in followers if p.flags & (HOSTED | KEEPS_ID) and p.flags & ITEM_ID]

@@ -29,9 +29,10 @@ class Budget:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Policy:
-    """Everything that decides a history's fate."""
+    """All the settings that decide how a history is pruned."""
 
-    keep_reasoning: int | None = None  # How many last messages keep theirs. None: all do.
+    # How many of the last messages keep their reasoning. None: all do.
+    keep_reasoning: int | None = None
     tool_rules: Sequence[ToolRule] = ()
     keep_empty: bool = False
     profile: Profile = NO_PROVIDER
@@ -40,7 +41,7 @@ class Policy:
     results_are_users: bool = False  # The format has results in user messages.
     calls_on_server: bool = False
     may_have_tools: bool = True  # False only where the request is seen to declare none.
-    bytes_elsewhere: int = 0  # Of the request outside its messages, about.
+    bytes_elsewhere: int = 0  # About how many bytes the request has outside its messages.
     short_marker_elsewhere: bool = False  # Its system text or tools have a five-minute marker.
     markers_elsewhere: int = 0  # Cache markers of the request that are outside its messages.
     long_marker_at_end: bool = False  # The body has a one-hour marker, which comes last of all.

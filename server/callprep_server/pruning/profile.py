@@ -12,7 +12,7 @@ class CallIds(Struct, frozen=True):
 
     pattern: re.Pattern[str]
     unique: bool = False  # No two calls of a request may share one.
-    length: int = 24  # Of the letters and digits that take the place of a rejected id.
+    length: int = 24  # The length of the id that is made up in place of a rejected one.
 
 
 class Names(Struct, frozen=True):
@@ -44,7 +44,10 @@ NO_LIMITS = Limits()
 
 
 class Profile(Struct, frozen=True):
-    """Demands beyond those of every provider: each call has its result, each result its call."""
+    """What one provider demands of a history.
+
+    Every provider also demands that each call has its result, and each result its call.
+    """
 
     name: str
     api: str = ""
@@ -56,9 +59,10 @@ class Profile(Struct, frozen=True):
     call_ids: CallIds | None = None
     needs_declared_tools: bool = False  # Tool content needs tools in the request.
     tool_names: Names | None = None
-    foreign_hosted_calls: re.Pattern[str] | None = None  # How other providers' ids for them start.
-    max_calls: int = maxsize  # In one message.
-    splits_long_steps: bool = True  # A message with more can be sent as several.
+    # Matches the start of the ids that other providers give their hosted calls.
+    foreign_hosted_calls: re.Pattern[str] | None = None
+    max_calls: int = maxsize  # The most calls in one message.
+    splits_long_steps: bool = True  # A message over `max_calls` can be sent as several.
     longest_arguments: int = maxsize  # In characters.
 
     # Reasoning.
@@ -69,7 +73,8 @@ class Profile(Struct, frozen=True):
     calls_need_reasoning: bool = False
     keeps_all_reasoning: bool = False  # Every assistant message keeps the reasoning that it has.
     reasoning_filler: str | None = None  # What a step with calls gets if it has no reasoning.
-    turns_open_with_thinking: bool = False  # One that has any, and a tool loop that is still open.
+    # A turn that has thinking must start with it, and so must a tool loop that is still open.
+    turns_open_with_thinking: bool = False
     takes_reasoning: Literal["any", "signed", "none"] = "any"
     takes_thinking_chunks: bool = False  # Mistral's `thinking` content, in Chat Completions.
     checks_item_ids: bool = False  # It rejects an item whose id another provider made.
@@ -78,10 +83,12 @@ class Profile(Struct, frozen=True):
     calls_follow_user: bool = False  # A step with calls follows a user message or results.
     starts_with_user: bool = False
     alternates_roles: bool = False
-    may_alternate_roles: bool = False  # The model is not known, and its chat template may.
+    # The model is unknown, and its chat template may need roles to alternate.
+    may_alternate_roles: bool = False
     joins_results: bool = False  # All results of a step are in one message.
     replies_to_results: bool = False  # The assistant speaks between results and a user message.
-    anchors_system_messages: bool = False  # They stand between a user and an assistant message.
+    # A late system message must stand between a user and an assistant message.
+    anchors_system_messages: bool = False
     system_messages: Literal["anywhere", "after-user", "first", "one"] = "anywhere"
     rejects_prefill: bool = False  # The history may not end on an assistant message.
     trims_prefill: bool = False  # The text of a last assistant message may not end in white space.
@@ -107,7 +114,8 @@ class Profile(Struct, frozen=True):
     starts_at_compaction: bool = False  # It ignores all that precedes the last compaction block.
     max_cache_markers: int = 0  # 0: cache markers mean nothing to the provider.
     takes_cache_breakpoints: bool = False  # OpenAI's cache markers, of which it takes any number.
-    unread_media: frozenset[str] = frozenset()  # Of image, audio and video.
+    # Those of image, audio and video that the model cannot read.
+    unread_media: frozenset[str] = frozenset()
     limits: Limits = NO_LIMITS
 
     @property

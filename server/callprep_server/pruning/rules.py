@@ -30,7 +30,8 @@ from callprep_server.pruning.policy import Policy, ToolRule
 from callprep_server.pruning.stage import Context, Stage
 
 _MESSAGE = attrgetter("at")
-_SHORT_GAP = 32  # Messages that need no checkpoint between them.
+# Messages. Once the open part of the history is this near, no checkpoint is made before it.
+_SHORT_GAP = 32
 _APPROVALS = (APPROVAL_REQUEST, APPROVAL_RESPONSE)
 
 

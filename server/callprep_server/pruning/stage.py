@@ -37,9 +37,9 @@ class Content(Protocol):
     """Read-only access to what an outline does not hold."""
 
     counts: bool  # If not, every count is 0, and there is no budget.
-    base_tokens: int  # Of the request without its messages.
+    base_tokens: int  # The tokens of the request without its messages.
     empty_message_tokens: int
-    tool_names: Set[str]  # Those that the request is seen to declare.
+    tool_names: Set[str]  # The tools that the request is seen to declare.
 
     def matches(self, index: int, pattern: re.Pattern[bytes]) -> bool:
         """Whether the pattern occurs in a message's bytes. That is far quicker than reading it."""
@@ -58,7 +58,7 @@ class Problem(Struct, frozen=True, gc=False):
     """A fault that is left in a request."""
 
     kind: pb.ProblemKind.ValueType
-    index: int | None  # Of its message. None: it is of the whole request.
+    index: int | None  # The index of its message. None: the fault is in the whole request.
     description: str
 
 
@@ -79,7 +79,8 @@ class Stage(ABC):
 
     # Flags that must all have occurred in the history for the stage to have anything to do.
     needs: ClassVar[int] = 0
-    reads_sizes: ClassVar[bool] = False  # A moved cache marker changes those, and nothing else.
+    # Whether it reads messages' bytes, which a moved cache marker changes.
+    reads_sizes: ClassVar[bool] = False
     # A stage that must remember something from one message to the next names a struct for it here.
     # It then has one in `notes`, which goes back with its decisions when the history does.
     notes_type: ClassVar[type[Struct] | None] = None

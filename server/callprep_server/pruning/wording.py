@@ -13,7 +13,7 @@ PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"  # Google documents i
 # For a turn that the provider wants and nobody took.
 ASSISTANT_TURN = "(No reply.)"
 USER_TURN = "(Start of the conversation.)"
-GO_ON = (
+GO_ON = (  # Added after a last assistant message, where the model refuses to continue one.
     "Continue."  # After last words of the assistant's that the model would refuse to go on from.
 )
 
@@ -40,7 +40,7 @@ LONG_OUTPUT = "(long output)"
 NO_RESULT = "(outcome unknown)"
 SHORTENED = "(shortened, and still here)"
 REPLY_REMOVED = "the assistant had answered here, and that was removed too"
-# What stands elsewhere is left out of these, so each says that it is not all.
+# These lists leave out what the model sees elsewhere, so each label says that it is partial.
 SOME_LINES = "scattered lines of what was written:"
 INPUT_NAMES = "some names in it: "
 OUTPUT_NAMES = "some names in its output: "

@@ -10,14 +10,15 @@ from callprep_server.pruning.budget.ranking import Offer
 from callprep_server.pruning.budget.units import Recorded, Request, Step, Unit
 from callprep_server.pruning.outline import Part, run_start
 
-# The most that each may take of the room that is left when its turn comes.
+# Each share caps one phase of `choose`, as a fraction of the room that is left when it starts.
 _TASK_SHARE = 0.6
-_STANDING_SLACK = 0.25  # Beside the cut point's own share, for the steps that hold those parts.
+# Added to `CutPoint.standing`, to pay for the steps that hold the standing parts.
+_STANDING_SLACK = 0.25
 _CONTEXT_SHARE = 0.6
 _USER_SHARE = 0.4
 _FINDINGS_SHARE = 0.08
-_ONE_FINDING = 60  # Tokens, with the record of its step.
-_CHEAP_REPLY = 250
+_ONE_FINDING = 60  # Tokens of one finding, with the record of its step.
+_CHEAP_REPLY = 250  # Tokens. A reply up to about this size stays with its request.
 _FRESH = 2  # For so many steps after a request, the reply that it answers stays at any size.
 _FULL = 15  # With fewer tokens of room, no offer is worth trying.
 
@@ -26,7 +27,8 @@ def choose(draft: Draft, ranked: Sequence[Offer]) -> None:
     """Take up, in order, whatever still fits."""
     units = draft.survey.units
     with _at_most(draft, draft.room * _TASK_SHARE):
-        # It is not the latest user message, where an agent sends outputs or reminders as such.
+        # The task is the latest request. That is not the latest user message if the agent sends
+        # outputs or reminders as user messages.
         _keep_parts(draft, [(task, part) for task in units.requests[-1:] for part in task.parts])
     with _at_most(draft, draft.survey.point.standing + draft.room * _STANDING_SLACK):
         _keep_parts(draft, _standing(draft))
@@ -66,7 +68,7 @@ def _standing(draft: Draft) -> list[tuple[Unit, Part]]:
 
 
 def _keep_parts(draft: Draft, wanted: Sequence[tuple[Unit, Part]]) -> None:
-    """Whole, and those that do not fit as extracts."""
+    """Keep each part whole if it fits, and then make extracts of those that did not."""
     too_large = []
     for unit, part in wanted:
         can_be_shortened = part in draft.survey.leeways[unit].shortenable
@@ -79,7 +81,9 @@ def _keep_parts(draft: Draft, wanted: Sequence[tuple[Unit, Part]]) -> None:
 
 
 def _keep_the_context(draft: Draft) -> None:
-    """What the units so far would mislead without, and a result to carry the notes."""
+    """Keep or note the units that the kept ones would mislead without, and keep a step whose result
+    can carry the notes.
+    """
     units = draft.survey.units
     staying = sorted(draft.kept, key=units.places.__getitem__, reverse=True)
     for other in (other for unit in staying for other in units.goes_with(unit)):
@@ -97,7 +101,7 @@ def _keep_the_context(draft: Draft) -> None:
 
 
 def _keep_the_users_words(draft: Draft) -> None:
-    """The latest first: each with its reply if that is in proportion, or else quoted in a note."""
+    """Keep user messages, latest first. One whose reply costs too much is quoted in a note."""
     staying, tokens = [], draft.survey.tokens
     for unit in reversed(draft.survey.units.all):
         if type(unit) is Step or (
@@ -115,7 +119,7 @@ def _keep_the_users_words(draft: Draft) -> None:
 
 
 def _keep_all_but_thinking(draft: Draft) -> bool:
-    """Any room that is left goes to repeats and to earlier units, the latest first."""
+    """Keep units whole but for their thinking, latest first, and say whether all of them fit."""
     for unit in reversed(draft.survey.units.all):
         leeway = draft.survey.leeways[unit]
         whole = {part: draft.survey.tokens(part) for part in (*leeway.shortenable, *leeway.prose)}
@@ -125,7 +129,7 @@ def _keep_all_but_thinking(draft: Draft) -> bool:
 
 
 def _keep_thinking(draft: Draft) -> None:
-    """All of one assistant turn's or none of it, since a turn must start with its thinking."""
+    """Keep each assistant turn's thinking whole or not at all, since a turn must start with it."""
     survey, steps = draft.survey, draft.survey.units.steps
     turns = groupby(reversed(steps), lambda step: run_start(survey.stage.messages, step.at))
     batches = [

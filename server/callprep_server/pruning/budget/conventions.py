@@ -1,4 +1,7 @@
-"""How agents mark what they work by. This is all that a cut knows of any tool or agent."""
+"""The conventions by which agents mark instructions, plans, skills and outputs.
+
+This is all that a cut knows of any particular tool or agent.
+"""
 
 import re
 from functools import lru_cache
@@ -21,7 +24,7 @@ _SAYS_NOTHING_ELSE = {"the", "file", "content", "contents", "output", "is", "are
 _OUTPUT_WORDS = ("observation", "output", "result", "returncode", "call id", "tool", "stdout")
 _NEW_TASK = "New task:"  # smolagents joins it to the last output.
 _REMINDER_TAGS = ("<system-reminder>", "<environment_details>")
-# What a sentence of the model's has if it says what was found out, and not what comes next.
+# Phrases that mark a sentence of the model's as a finding, not as a plan for what comes next.
 _FINDING_WORDS = (
     *("not work", "n't work", "root cause", "caused by", "the bug is", "the fix is", "dead end"),
     *("the issue is", "the problem is", "turns out", "i found", "found that", "confirmed"),
@@ -34,7 +37,8 @@ def _any_of(words: tuple[str, ...]) -> str:
     return "|".join(map(re.escape, words))
 
 
-# It starts with what all the names end in, since a search for one fixed string is much quicker.
+# The pattern starts with `.md` and looks behind for the name, since a search for one fixed string
+# is much quicker than for several.
 INSTRUCTION_FILE = re.compile(
     rb"\.md(?:%s)" % "|".join(f"(?<={re.escape(name)})" for name in INSTRUCTION_FILES).encode()
 )
@@ -82,7 +86,10 @@ def is_from_the_agent(text: str) -> bool:
 
 
 def output_label(text: str) -> str:
-    """How a user message starts, if a program may have written it. Outputs all start alike."""
+    """The label that a user message starts with if it may be a tool's output, or else "".
+
+    An agent's outputs all start alike, so many messages with one label are taken for outputs.
+    """
     first = text[:_FIRST_LINE].lstrip().partition("\n")[0].lower()
     if text.startswith(_NEW_TASK) or f"\n{_NEW_TASK}" in text:
         return ""

@@ -13,9 +13,9 @@ from callprep_server.pruning.budget.writing import Cut, Writer
 from callprep_server.pruning.outline import ASSISTANT
 from callprep_server.pruning.stage import Stage
 
-_DRAFTS = 4
-_AIM = 0.98  # Of the target.
-_CLOSE_ENOUGH = 0.94
+_DRAFTS = 4  # The most drafts that are made for one cut.
+_AIM = 0.98  # The share of the target that a draft aims at, since its sizes are estimates.
+_CLOSE_ENOUGH = 0.94  # A cut that reaches this share of the target needs no further draft.
 _LARGEST_CALL = 0.75  # Of the room. A newest step whose calls take more goes into a note.
 _SMALL_STEP = 300  # Tokens. A note would save nothing on a newest step of this size.
 
@@ -26,7 +26,8 @@ def cut(stage: Stage, point: CutPoint, readings: Readings) -> Cut:
     floor = Floor(survey, without=set())
     if smaller := _without_too_large_a_step(survey, floor):
         made = _fill(survey, smaller)
-        if made.has_notes and made.tokens <= survey.budget.tokens:  # Or it would be called again.
+        # Without a note of the dropped step, the model would make the same call again.
+        if made.has_notes and made.tokens <= survey.budget.tokens:
             return made
     return _fill(survey, floor)
 
@@ -47,7 +48,9 @@ def _without_too_large_a_step(survey: Survey, floor: Floor) -> Floor | None:
 
 
 def _fill(survey: Survey, floor: Floor) -> Cut:
-    """Draft by estimates, count the result, and draft again with the difference made up."""
+    """Draft by estimates, count the result, and draft again with the room corrected by
+    the error.
+    """
     target, usual = survey.point.target, target_above(floor.tokens, survey.budget)
     if 2 * (target - floor.tokens) < usual - floor.tokens:
         target = usual  # Sizes alone do not show all that a provider needs kept.

@@ -17,11 +17,12 @@ from callprep_server.pruning.stage import Context, Problem, Stage
 
 
 class _Made(Struct, gc=False):
-    """The cut whose decisions stand. It only saves making the same cut again."""
+    """The cut that is in effect, remembered only to save making it again."""
 
     reckoned: CutPoint | None = None  # The ledger's last cut point.
-    at: int = 0  # Where the cut is: there, or later if it could not reach its target.
-    is_a_cut_point: bool = True  # If not, an earlier call was refused, and each call is cut anew.
+    at: int = 0  # Where the cut is: at that point, or later if it could not reach its target.
+    # False: an earlier call could not fit, so each later call is cut anew.
+    is_a_cut_point: bool = True
     tokens: int = 0
     first_changed: int = 0
     unread_files: tuple[Part, ...] = ()
@@ -36,7 +37,7 @@ class Cutting(Stage):
         self._limit, self._ledger = context.policy.budget.tokens, context.ledger
         self._made = _Made()
         self._readings: Readings = {}
-        self.size = 0  # About how many bytes those hold.
+        self.size = 0  # About how many bytes of memory the readings hold.
         decisions.keep_notes(self._made)
 
     @classmethod
@@ -50,14 +51,16 @@ class Cutting(Stage):
 
     @property
     def total(self) -> int:
-        """The tokens that are left. They are over the budget only if nothing more can go."""
+        """The tokens left after the cut. They are over the budget only if nothing more can go."""
         if not self.has_cut:
             return self._ledger.reckoned
         return self._made.tokens + self._since(self._made.at, len(self.messages))
 
     @property
     def tokens_invalidated(self) -> int:
-        """At most so many tokens that the previous call had cached are read anew for a cut here."""
+        """An upper bound on the cached tokens that the model must read anew because this call was
+        cut.
+        """
         messages, made = self.messages, self._made
         if not self.has_cut or made.at != len(messages):
             return 0
@@ -122,7 +125,8 @@ class Cutting(Stage):
 
     def _decide(self, result: Cut) -> None:
         decisions, causes = self.decisions, dict.fromkeys(result.removed, pb.CAUSE_BUDGET)
-        # The first is the budget's doing, which tells `BoundThinking` to drop all that comes later.
+        # The first voided thinking block is put down to the budget, which tells `BoundThinking` to
+        # drop all later thinking.
         causes |= dict.fromkeys(result.void, pb.CAUSE_BOUND_THINKING)
         causes |= dict.fromkeys(result.void[:1], pb.CAUSE_BUDGET)
         changed = [*(part.at for part in causes), *(edit.part.at for edit, _ in result.edits)]

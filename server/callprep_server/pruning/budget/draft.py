@@ -15,11 +15,12 @@ from callprep_server.pruning.budget.units import Recorded, Request, Unit, closur
 from callprep_server.pruning.outline import Part
 
 SMALL = 120  # Tokens. An output up to this size stays whole with its step.
-SHORTEST_EXTRACT = 70
-NOTE_FRAME = 28  # The tags and the heading of one note.
-PROSE_FOR_A_FINDING = 200  # Up to so much stays with its step for the sake of a finding.
-_LABEL = 7
-# Against the rest of a note, names that are made of words take fewer tokens, and digits more.
+SHORTEST_EXTRACT = 70  # Tokens.
+NOTE_FRAME = 28  # Tokens of the tags and the heading of one note.
+PROSE_FOR_A_FINDING = 200  # Tokens. Prose up to this size stays with its step if it has a finding.
+_LABEL = 7  # Tokens of the label before a list of names.
+# For their length, names take fewer tokens than the rest of a note. So their characters count at
+# this share, and each digit as one more.
 _WORDS_SHARE = 0.7
 _DIGITS = b"0123456789"
 
@@ -28,16 +29,18 @@ class Draft:
     def __init__(self, survey: Survey, floor: Floor, room: int) -> None:
         self.survey, self._floor = survey, floor
         self.kept: set[Unit] = set()
-        self.sizes: dict[Part, int] = {}  # Of the outputs, prose and thinking that are sent.
+        # The tokens allotted to each output, prose or thinking part that is sent.
+        self.sizes: dict[Part, int] = {}
         self.repeated: dict[Part, set[str]] = {}  # The lines that an extract can do without.
         self.entries: dict[Unit, dict[Part | None, Entry]] = {}  # For units that are removed.
-        self.names: dict[Part, list[bytes]] = {}  # To be listed, of parts that are not whole.
+        # The names that a note lists for each part that is not whole.
+        self.names: dict[Part, list[bytes]] = {}
         # What the model will see somewhere, and so need not see again.
         self.shown_lines: set[str] = set()
         self.shown_words: set[bytes] = set()
         self.reserved = 0  # Room that may not be used for now.
         self.room = room - floor.tokens - NOTE_FRAME * (1 + self._gaps_opened_by(floor.units))
-        self._noted: dict[Unit, int] = {}  # The tokens of each one's entries.
+        self._noted: dict[Unit, int] = {}  # The tokens paid for each removed unit's entries.
         self.kept.update(floor.units)
         self.show(survey.units.system)
         for unit in floor.units:
@@ -62,7 +65,10 @@ class Draft:
         return True
 
     def keep(self, unit: Unit, wanted: Mapping[Part, int] = {}, alone: bool = False) -> bool:
-        """Keep a unit with what it goes with, or `alone`, and at least so much of some parts."""
+        """Keep a unit, and at least `wanted` tokens of some parts, if that fits.
+
+        The units that it goes with stay too or, with `alone`, only those that the provider needs.
+        """
         units, tokens = self.survey.units, self.survey.tokens
         joining = closure([unit], units.needs if alone else units.goes_with, self.kept)
         if not self._floor.barred.isdisjoint(joining):
@@ -95,7 +101,10 @@ class Draft:
         return self._cost(joining, self._first_sizes(joining))
 
     def note(self, unit: Unit) -> bool:
-        """Record a unit, unless it stays. A request comes with what it answers and what it got."""
+        """Record a unit in a note, unless it stays.
+
+        A request is recorded with the step that it answers and with the step that ended it.
+        """
         if self.shows(unit):
             return True
         units = self.survey.units
@@ -108,7 +117,7 @@ class Draft:
         return unit in self.kept or unit in self.entries
 
     def show(self, parts: Iterable[Part]) -> None:
-        """The model will see all that these parts say."""
+        """Mark the lines and names of these parts as seen by the model, so no note repeats them."""
         for part in parts:
             if part.at >= self.survey.units.read_closely_from or part.tokens > SMALL:
                 reading = self.survey.read(part)
@@ -148,7 +157,7 @@ class Draft:
         return cost - sum(map(self.cost_of, listed)) + NOTE_FRAME * self._gaps_opened_by(joining)
 
     def _gaps_opened_by(self, joining: Sequence[Unit]) -> int:
-        """By how many the runs of removed units grow if these stay. Each run needs a note."""
+        """How many more runs of removed units there are if these units stay. Each needs a note."""
         everything, growth, joined = self.survey.units.all, 0, set()
         for unit in joining:
             place = self.survey.units.places[unit]

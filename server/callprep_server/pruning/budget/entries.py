@@ -11,7 +11,7 @@ from callprep_server.pruning.budget.units import Request, Unit
 from callprep_server.pruning.outline import ASSISTANT, CALL, FAILED, HOSTED, TEXT, Part
 
 MOST_CALLS = 50  # Of one step.
-_ALWAYS_READ = 300  # Tokens of an output.
+_ALWAYS_READ = 300  # Tokens. An output up to this size is read for its outcome, however old it is.
 
 
 class Entry(Struct, gc=False):
@@ -21,7 +21,7 @@ class Entry(Struct, gc=False):
     lines: Sequence[str] = ()
 
     def written(self, names: Sequence[bytes], output_names: Sequence[bytes]) -> str:
-        """As it stands in a note."""
+        """The entry's text in a note, with the names from its call's input and output."""
         details = [wording.SOME_LINES, *self.lines] if self.lines else []
         for label, listed in ((wording.INPUT_NAMES, names), (wording.OUTPUT_NAMES, output_names)):
             details += [label + b" ".join(listed).decode()] if listed else []
@@ -66,7 +66,7 @@ class Heads(dict[Part, str]):
         return " ".join(call) + wording.ENDED + wording.SHORTENED
 
     def without_output(self, call: Part) -> str:
-        """A call's head for a user message: not even an argument that could quote an output."""
+        """A call's head for a note in a user message, with nothing that could quote an output."""
         link = self._stage.link_of.get(call)
         result = link.result if link else None
         words = [each for each in self._originals.read(call).arguments if " " not in each]

@@ -11,20 +11,21 @@ from callprep_server.pruning.outline import ASSISTANT, MEDIA, RESULT, TEXT, Part
 
 
 class Floor:
-    """Held units, the first and the latest user message, and what the model has not read.
+    """The held units, the first and the latest user message, and what the model has not read.
 
-    Its least size owes nothing to the budget, so a retry with a refusal's `tokensNeeded` succeeds.
+    `least` is their size with all that can be shortened reduced to placeholders. It does not depend
+    on the budget, so a retry with a refusal's `tokensNeeded` succeeds.
     """
 
     def __init__(self, survey: Survey, without: set[Unit]) -> None:
-        """`without` has newest steps that are to go."""
+        """`without` holds the newest steps that are to be dropped although they are unread."""
         units, self._originals, self._limit = survey.units, survey.originals, survey.budget.tokens
         asked, unread = units.first_and_latest(), units.unread() - without
         self.without, self.barred = without, without | _exposed_by_removing(survey, without)
         self.units: list[Unit] = []
         self.replaced: dict[Part, Replacement] = {}
         self.tokens = self._originals.content.base_tokens + sum(map(survey.tokens, units.system))
-        said: list[Part] = []  # Of the first and the latest user message, if it may be shortened.
+        said: list[Part] = []  # The shortenable text of the first and the latest user message.
         newest: list[Part] = []
         for unit in closure(
             sorted({*units.held, *asked, *unread}, key=units.places.__getitem__), units.needs
@@ -44,13 +45,13 @@ class Floor:
                     newest.append(part)
                 self._replace(part, self._originals.placeholder(part))
         self.least = self.tokens
-        self.settled = {*said, *newest}  # These get their share here, and no more later.
+        self.settled = {*said, *newest}  # These are sized here, and a draft does not enlarge them.
         self._keep_roles_in_turn(survey)
 
         room = self._limit - self.tokens
         self._share(said, room if self._growth(said) <= room else int(room * LARGE_TEXT_SHARE))
         with_files = list(filter(self._originals.has_files, newest))
-        for part in with_files:  # No extract can stand for a file, so it comes first.
+        for part in with_files:  # No extract can stand for a file, so files get room first.
             if self._growth([part]) <= self._limit - self.tokens:
                 self._replace(part, None)
         self.unread_files = [part for part in with_files if part in self.replaced]
@@ -63,14 +64,17 @@ class Floor:
         return self.replaced[part][1] if part in self.replaced else self._originals.tokens(part)
 
     def _add(self, survey: Survey, unit: Unit) -> list[Part]:
-        """Add a unit whole but for its spare prose and thinking, and say what can be shortened."""
+        """Add a unit without its optional prose and thinking, and return its shortenable parts."""
         leeway = survey.leeways[unit]
         self.units.append(unit)
         self.tokens += sum(map(survey.tokens, [*leeway.fixed, *leeway.shortenable]))
         return leeway.shortenable
 
     def _keep_roles_in_turn(self, survey: Survey) -> None:
-        """Without their replies, user messages stand side by side, which a template may reject."""
+        """Keep the replies to kept user messages, if they are small enough.
+
+        Without them user messages stand side by side, which a chat template may reject.
+        """
         profile, units = survey.stage.profile, survey.units
         if profile.alternates_roles or profile.may_alternate_roles:
             replies = [
@@ -88,7 +92,7 @@ class Floor:
         return sum(self._originals.tokens(part) - self.size(part) for part in parts)
 
     def _replace(self, part: Part, replacement: Replacement | None) -> None:
-        """Without a replacement, or with one that saves nothing, the part is whole."""
+        """Set a part's replacement. With None, or one that saves nothing, the part stays whole."""
         self.tokens -= self.size(part)
         self.replaced.pop(part, None)
         if replacement and replacement[1] < self._originals.tokens(part):
@@ -96,7 +100,9 @@ class Floor:
         self.tokens += self.size(part)
 
     def _share(self, parts: list[Part], growth: int) -> None:
-        """Let the parts grow by so many tokens: the small ones to the whole, the others equally."""
+        """Share `growth` tokens among the parts: small ones become whole, and the rest get equal
+        extracts.
+        """
         until = min(self.tokens + growth, self._limit)
         for done, part in enumerate(sorted(parts, key=self._originals.tokens)):
             size = self.size(part) + max(until - self.tokens, 0) // (len(parts) - done)
@@ -107,7 +113,10 @@ class Floor:
 
 
 def _exposed_by_removing(survey: Survey, newest: set[Unit]) -> set[Unit]:
-    """The steps that could then end the history on the assistant's words, which is a prefill."""
+    """The steps that must not stay if `newest` goes.
+
+    Each could leave the history ending on the assistant's words, which is a prefill.
+    """
     latest = takewhile(
         lambda unit: type(unit) is not Request, reversed(survey.units.all) if newest else ()
     )

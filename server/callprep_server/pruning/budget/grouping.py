@@ -23,6 +23,8 @@ from callprep_server.pruning.stage import Stage
 from callprep_server.pruning.wording import SHORTENED
 
 _FEWEST_ALIKE = 3  # So many user messages that start alike may be a tool's outputs.
+# A cut reads closely only the latest units: this many budgets' worth of tokens, and at most
+# `_MOST_UNITS_READ` of them.
 _BUDGETS_READ = 2
 _MOST_UNITS_READ = 160
 _STEPS_WITH_OUTPUTS_READ = 40  # An older output is seldom needed, unless a later call points to it.
@@ -41,8 +43,9 @@ class Units:
         self.old_notes: list[Part] = []  # Blocks of user messages that are nothing but a note.
         self.held: set[Unit] = set()  # These cannot go.
         self.first_output = point.at  # The first message with a tool's output.
-        self.ending: dict[Request, Step] = {}  # The last step before the next request.
-        self.answered: dict[Request, Step] = {}  # The step just before it.
+        # For each request, the last step before the next one.
+        self.ending: dict[Request, Step] = {}
+        self.answered: dict[Request, Step] = {}  # For each request, the step just before it.
         self._needs: dict[Unit, list[Unit]] = {}
         users, landmarks = stage.context.outline.users, stage.context.ledger.landmarks
         self._users = users[: bisect_right(users, point.at - 1)]
@@ -60,7 +63,7 @@ class Units:
         self.outputs_read_from = self.steps[-_STEPS_WITH_OUTPUTS_READ:][0].at if self.steps else 0
 
     def first_and_latest(self) -> set[Unit]:
-        """Those with the first and the latest user message."""
+        """The units that hold the first and the latest user message."""
         messages, removed = self._stage.messages, self._stage.decisions.removed
         parts = messages[self.latest_user].parts if self._users else []
         said = [part for part in parts if part not in self._stage.link_of and part not in removed]
@@ -68,7 +71,7 @@ class Units:
         return {*self.requests[:1], *latest}
 
     def unread(self) -> set[Unit]:
-        """Those of which the model has not read all."""
+        """The units with a part that the model has not read yet."""
         return {u for u in self.all if u.parts and u.parts[-1].at >= self._point.unread_from}
 
     def can_carry_outputs(self, part: Part) -> bool:
@@ -88,7 +91,9 @@ class Units:
                 yield self.ending[unit.request]
 
     def goes_with(self, unit: Unit) -> Iterator[Unit]:
-        """Those without which it would mislead: a step's request, and how a request ended."""
+        """The units without which this one would mislead: its request, and the step that ended
+        that.
+        """
         yield from self.needs(unit)
         if type(unit) is Step and unit.request:
             yield unit.request
@@ -97,7 +102,7 @@ class Units:
             yield self.ending[request]
 
     def question_of(self, unit: Unit) -> Request | None:
-        """The request that a step answers in words, and so ends."""
+        """The request that this step ends by replying in words, with no call. Otherwise None."""
         request = unit.request if type(unit) is Step else None
         is_reply = request and self.ending.get(request) is unit
         return request if is_reply and all(part.kind != CALL for part in unit.parts) else None

@@ -9,7 +9,7 @@ from callprep_server.pruning.stage import Stage
 
 
 def pinned_parts(stage: Stage, end: int) -> set[Part]:
-    """Those before `end` of pinned messages and of pinned tools."""
+    """The parts before message `end` that belong to a pinned message or a pinned tool."""
     messages = stage.messages
     pinned = {part for index in _pinned_messages(stage, end) for part in messages[index].parts}
     return pinned.union(_of_pinned_tools(stage, end))
@@ -18,11 +18,12 @@ def pinned_parts(stage: Stage, end: int) -> set[Part]:
 def held_units(
     stage: Stage, end: int, units: Sequence[Unit], pinned: Set[Part], ending: Mapping[Request, Step]
 ) -> Iterator[Unit]:
-    """Those that stay in any case. `ending` has the last step that follows each request."""
+    """The units that must stay. `ending` maps each request to the last step that follows it."""
     profile = stage.profile
     if pinned:
         yield from (unit for unit in units if not pinned.isdisjoint(unit.parts))
-    if profile.alternates_roles:  # Or a later message would be merged into the pinned one.
+    # A pinned request keeps its reply, or a later user message would be merged into it.
+    if profile.alternates_roles:
         pins = _pinned_messages(stage, end)
         yield from (step for request, step in ending.items() if request.at in pins)
     if profile.anchors_system_messages:

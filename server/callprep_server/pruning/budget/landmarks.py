@@ -69,7 +69,7 @@ def _says_unchanged(stage: Stage, result: Part) -> bool:
 
 
 def _has_failed(stage: Stage, result: Part) -> bool:
-    """Many formats have no flag for it, so a short result is read."""
+    """Whether a result failed. Many formats have no flag for that, so a short one is searched."""
     if result.flags & FAILED or result.tokens > LONGEST_POINTER:
         return bool(result.flags & FAILED)
     return next(failure_places(stage.context.content.text_of(result)), None) is not None

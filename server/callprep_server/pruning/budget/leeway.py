@@ -26,7 +26,7 @@ from callprep_server.pruning.outline import (
     Part,
 )
 
-_SHORT_PROSE = 40  # Tokens. So little stays with its call.
+_SHORT_PROSE = 40  # Tokens. Prose up to this size always stays with its call.
 
 
 class Leeway(Struct, gc=False):
@@ -34,8 +34,8 @@ class Leeway(Struct, gc=False):
 
     fixed: list[Part] = []  # Whole, for as long as the unit stays.
     shortenable: list[Part] = []
-    prose: list[Part] = []  # Said beside a call, which makes sense without it.
-    thinking: list[Part] = []  # That the provider can do without.
+    prose: list[Part] = []  # Text beside a call, which can go while the call stays.
+    thinking: list[Part] = []  # Thinking that the provider can do without.
     bound: list[Part] = []  # Thinking that any edit before it makes void.
 
 
@@ -70,7 +70,10 @@ class Leeways(dict[Unit, Leeway]):
         return leeway
 
     def _can_go_alone(self, part: Part) -> bool:
-        """Not if it is unread, or if something that stays with its message is counted with it."""
+        """Whether a part can be removed while its unit stays.
+
+        It cannot if it is unread, or if its count includes tokens that would stay with its message.
+        """
         extras = self._stage.messages[part.at].extras
         is_charged = part in self._stage.decisions.tokens or (extras and extras[1] is part)
         return part.at < self._unread_from and not is_charged

@@ -19,10 +19,11 @@ from callprep_server.pruning.budget.units import Recorded, Unit
 from callprep_server.pruning.outline import Part
 from callprep_server.pruning.wording import ALSO_SAID, ASSISTANT_SAID, GAP
 
-_MOSTLY = 0.5
-_WORTH_KEEPING_WHOLE = 1.3  # Times what a call's new lines would take in a note.
-_CHEAP_COMPANY = 250  # Tokens.
-_MOST_FINDINGS = 2
+_MOSTLY = 0.5  # If this share of an output is shown elsewhere, only the rest is kept.
+# A step stays whole if it costs at most this many times what noting its new lines would.
+_WORTH_KEEPING_WHOLE = 1.3
+_CHEAP_COMPANY = 250  # Tokens of request and reply that any unit may bring with it.
+_MOST_FINDINGS = 2  # Sentences noted from one text.
 
 
 def is_in_proportion(draft: Draft, unit: Unit, more: int = 0) -> bool:

@@ -12,13 +12,13 @@ from callprep_server.pruning.outline import MEDIA, RESULT, TEXT, Part
 from callprep_server.pruning.stage import Stage
 from callprep_server.pruning.wording import FIRST_GAP, HOW_TO_RECALL, PLACEHOLDER
 
-Replacement = tuple[Replace, int]  # With the part's tokens after it.
+Replacement = tuple[Replace, int]  # An edit, and the part's tokens after it.
 
-_ATTEMPTS = 4
-_CLOSE_ENOUGH = 0.93
+_ATTEMPTS = 4  # `extract_within` settles for an extract that fits after this many.
+_CLOSE_ENOUGH = 0.93  # It settles sooner for one that has this share of the tokens.
 _MARKS = 20  # About the tokens of a part's frame and the mark of its first gap.
-_MOST_CHARACTERS = 6  # For a token, in a first attempt.
-_FILE_CHARACTERS = 3  # For a token of the text beside a file.
+_MOST_CHARACTERS = 6  # The most characters a token that a first attempt assumes.
+_FILE_CHARACTERS = 3  # Characters a token, assumed for the text beside a file.
 
 
 class Originals:
@@ -30,21 +30,21 @@ class Originals:
         self.recall_tool = recall_tool(stage)
         self.noted: dict[Part, str] = {}  # The whole text of each part whose notes were taken off.
         self._tokens = dict(stage.decisions.tokens)
-        self.readings: Readings = {}  # Of the parts as they came, for the next cut.
+        self.readings: Readings = {}  # Of the parts as they came. The next cut reuses them.
         self._earlier = earlier
         self._read: Readings = {}  # Of the parts as they would be sent.
         self._ids: dict[Part, str] = {}
 
     def tokens(self, part: Part) -> int:
-        """What the part takes whole."""
+        """The part's tokens when it is sent whole."""
         return self._tokens.get(part, part.tokens)
 
     def text(self, part: Part) -> str:
-        """Its text, in which a file stands as a placeholder."""
+        """The part's text, in which a file stands as a placeholder."""
         return self.read(part).text
 
     def read(self, part: Part) -> Reading:
-        """What it says."""
+        """The part's `Reading`, after any replacement that an earlier stage has made."""
         if (reading := self._read.get(part)) is None:
             if edit := replacement_of(self.stage.decisions, part):
                 reading = Reading(part, edit.text)
@@ -111,7 +111,7 @@ class Originals:
         return best
 
     def _characters(self, part: Part) -> float:
-        """For each token of the part's text."""
+        """The characters per token of the part's text."""
         if self.has_files(part):
             return _FILE_CHARACTERS
         return len(self.text(part)) / max(self.tokens(part), 1)

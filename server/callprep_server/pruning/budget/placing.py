@@ -40,7 +40,7 @@ def place_notes(draft: Draft, hosts: Hosts, shortened: Container[Part]) -> dict[
         if type(unit) is Request and parts and Step in kinds:
             _say_if_the_reply_is_gone(draft, unit, placed, parts[0])
         for part in filter(shortened.__contains__, parts if type(unit) is Step else ()):
-            if names := draft.names.get(part):  # Of what its own extract leaves out.
+            if names := draft.names.get(part):  # The names that its extract leaves out.
                 note = placed.setdefault(part, [Note(is_before=False)])[-1]
                 entry = Entry(draft.survey.heads.shortened(part)).written((), names)
                 note.entries.insert(len(note.entries) if note.is_before else 0, entry)
@@ -50,7 +50,10 @@ def place_notes(draft: Draft, hosts: Hosts, shortened: Container[Part]) -> dict[
 def _say_if_the_reply_is_gone(
     draft: Draft, request: Request, placed: dict[Part, list[Note]], host: Part
 ) -> None:
-    """Its record is in some result, and what the user said before would look unanswered."""
+    """Say before a request that the assistant's reply to the previous one was removed.
+
+    The reply's record is in some result, so the previous request would look unanswered.
+    """
     reply, entry = draft.survey.units.answered.get(request), notes.entry(REPLY_REMOVED)
     if reply and reply not in draft.kept:
         note = placed.setdefault(host, [Note(is_before=True)])[0]
@@ -60,7 +63,7 @@ def _say_if_the_reply_is_gone(
 def _runs(
     draft: Draft, hosts: Hosts, kind: type[Unit], takes_all: bool
 ) -> Iterator[tuple[Part, bool, list[Unit]]]:
-    """Each run for hosts of one kind, with its host and whether it comes before that.
+    """Yield each run of removed units as (host, whether the run comes before the host, run).
 
     A run that directly follows a result rides in that one, and any other in the next host.
     """
@@ -103,7 +106,11 @@ def _entries(draft: Draft, unit: Unit) -> list[str]:
 
 
 def _entries_without_outputs(draft: Draft, unit: Unit) -> list[str]:
-    """The model's words may quote any output before them, and a request needs how it ended."""
+    """A unit's entries for a note in a user message, where nothing may quote a tool's output.
+
+    The model's words may quote any earlier output. So from the first output on, only calls are
+    listed, and a request is left out with the reply that ended it.
+    """
     units = draft.survey.units
     if type(unit) is Recorded:
         return _entries(draft, unit) if unit.is_the_users else []

@@ -13,11 +13,12 @@ _LARGEST_WHOLE_STEP = 0.6  # A newest step up to this size stays whole.
 _LARGE_STEP_SHARE = 0.5  # A larger one gets this much, so that it cannot evict the conversation.
 LARGE_TEXT_SHARE = 0.75  # For what the user has just sent, if that cannot fit.
 _STANDING_SHARE = 0.5
-_LEAST_KEPT = 0.7  # Times the low-water percentage: the least share of the free room that is kept.
+# The cut fills at least this, times the low-water share, of the room above the floor.
+_LEAST_KEPT = 0.7
 
 
 def cut_point(stage: Stage, at: int) -> CutPoint:
-    """For a cut of the messages before `at`, which the ledger has read."""
+    """The target and shares for a cut before message `at`. The ledger must have read that far."""
     ledger, budget, users = stage.context.ledger, stage.policy.budget, stage.context.outline.users
     assert budget
     unread_from = _unread_from(stage, at)
@@ -59,7 +60,7 @@ def target_above(floor: int, budget: Budget) -> int:
 
 
 def _tokens_said(stage: Stage, index: int) -> int:
-    """Those of a user message, without any results in it, unless they are counted as held."""
+    """The tokens of a user message without its results, or 0 if the ledger counts it as held."""
     held = stage.context.ledger.held
     if held[index + 1] > held[index]:
         return 0
@@ -67,7 +68,7 @@ def _tokens_said(stage: Stage, index: int) -> int:
 
 
 def _unread_from(stage: Stage, at: int) -> int:
-    """The model has read all that comes before this, and needs no result of it any more."""
+    """The index of the first unread message, or of the step whose results are unread."""
     messages, after = stage.messages, at
     while after and messages[after - 1].role != ASSISTANT:
         after -= 1

@@ -19,7 +19,8 @@ from callprep_server.pruning.budget.survey import Survey
 from callprep_server.pruning.budget.units import Recorded, Request, Step, Unit
 from callprep_server.pruning.outline import ASSISTANT, CALL, FAILED, RESULT, TEXT, Part
 
-# Its worth, a function of `offers.py`, and the arguments that follow the draft.
+# An offer is its worth, the function that takes it up, and that function's arguments after the
+# draft.
 Offer = tuple[float, Callable[..., object], tuple[Any, ...]]
 
 
@@ -36,7 +37,7 @@ class Worth(Struct):
 
 _JUST_READ = Worth(25, 3, 4)
 _STEP = Worth(24, 3.5, 5)  # As a step, with the shortest extracts of its outputs.
-_SMALL_STEP = Worth(16, 16, 2)  # It is hardly larger than its record.
+_SMALL_STEP = Worth(16, 16, 2)  # A small step is hardly larger than its record in a note.
 _OUTPUT = Worth(6, 3, 2)
 _OUTPUT_NAMES = Worth(40, 8)
 _INPUT_NAMES = Worth(16, 60)
@@ -54,14 +55,15 @@ _NAME_SHARES = (40, 120, 400)  # Tokens for more and more of an output's names.
 _LATER_NAMES = 0.6  # Each share is worth this much of the one before.
 _EXTRACT_GAIN = 2  # An extract of a quarter keeps the best lines, and is worth more for a token.
 _FRESH = 2  # Up to this age, an output stays whole even if its lines stand elsewhere.
-_OUTCOME_ONLY = 40  # Tokens.
+_OUTCOME_ONLY = 40  # Tokens. A result up to this size says only how its call ended.
 _PROSE_SEARCHED = 20_000  # Tokens of the latest prose, in which findings are looked for.
 
 _DONE_AGAIN = 0.3  # The share of its worth for a call that a later one repeats or overwrites.
-_FRESH_USES = 2  # Earlier calls of a tool on the same thing are stale.
-_NAMED_DELAY = 1
-_QUOTED_DELAY = 2
-_LATEST_CALLS = 6
+# Only so many earlier calls of a tool gain from a later call that names the same thing.
+_FRESH_USES = 2
+_NAMED_DELAY = 1  # Steps added to the age that a part takes over from a later call that names it.
+_QUOTED_DELAY = 2  # Likewise, from a later call that quotes it.
+_LATEST_CALLS = 6  # How many of the latest calls are searched for quotes.
 _QUOTED_LINES = 3  # So many lines in one of the latest calls show that the agent works from a part.
 
 
@@ -85,7 +87,7 @@ def ranked_offers(survey: Survey, room: int) -> list[Offer]:
 
 
 class _Ranking:
-    """To be asked about the newest unit first."""
+    """Makes the offers for each unit. It must be asked about the units from newest to oldest."""
 
     def __init__(self, survey: Survey, room: int) -> None:
         self._survey, self._tokens = survey, survey.tokens
@@ -170,7 +172,7 @@ class _Ranking:
 
 
 class _LaterCalls:
-    """What later calls say of an earlier part. To be asked about the newest part first.
+    """What later calls say of an earlier part's worth. It must be asked from newest to oldest.
 
     A part counts as being as young as a later call that names what it named, or that quotes it. It
     is worth less if a later call has done the same thing again.
@@ -183,7 +185,8 @@ class _LaterCalls:
         self._uses: Counter[tuple[bytes, str]] = Counter()
         self._quotes: list[tuple[int, Set[str]]] = []  # The latest calls' ages and lines.
         self._done: set[tuple[str, str]] = set()
-        self.pointed_to: dict[Part, int] = {}  # With the age of a result that says "unchanged".
+        # Each result that a later "unchanged" refers to, with that one's age.
+        self.pointed_to: dict[Part, int] = {}
 
     def judge(self, part: Part, age: int) -> tuple[int, float]:
         """The age that a call counts as having, and the share of its worth that is left."""
@@ -203,7 +206,7 @@ class _LaterCalls:
         return own_age, share
 
     def judge_output(self, part: Part, age: int, call_age: int, share: float) -> tuple[int, float]:
-        """The same for an output, from what its call was given."""
+        """The age and share of worth of an output, given those that `judge` gave its call."""
         if earlier := self._earlier_results.get(part):
             self.pointed_to.setdefault(earlier, age)
         if part in self.pointed_to:

@@ -20,8 +20,8 @@ from callprep_server.pruning.wording import HOW_TO_RECALL
 _LONGEST_READ = 60_000  # Characters of one text in which lines and names are looked for.
 _SHORTEST_LINE = 25  # Characters. A shorter line says little by itself.
 _LONGEST_LINE = 400
-_WHOLE_REPLY = 240
-_WHOLE_REQUEST = 1000
+_WHOLE_REPLY = 240  # Characters of a reply that a note quotes.
+_WHOLE_REQUEST = 1000  # Characters of a user message that a note quotes.
 _RECALL_MARK = re.compile(HOW_TO_RECALL.format(tool=r"\S+", id=r"[^\s\]]+"))  # Of an earlier cut.
 # What a reading takes in memory, fitted to tracemalloc.
 _EMPTY_BYTES = 500
@@ -29,7 +29,7 @@ _BYTES_PER_CHARACTER = 5
 
 
 class Reading:
-    """Text within JSON has the same lines and names as it has on its own."""
+    """One part's text and the forms made from it. JSON is read as the values that it holds."""
 
     def __init__(self, part: Part, text: str) -> None:
         self.text = text
@@ -43,12 +43,14 @@ class Reading:
 
     @cached_property
     def keys(self) -> Set[str]:
-        """What its lines are compared by."""
+        """The keys by which its lines are compared: each line without its number and
+        indentation.
+        """
         return set(line_keys(self._searched.split("\n")))
 
     @cached_property
     def lines(self) -> dict[str, str]:
-        """Those that are worth quoting, in order, by their keys."""
+        """The lines that are worth quoting, in order, by their keys."""
         found: dict[str, str] = {}
         lines = [line for line in self._searched.split("\n") if len(line) >= _SHORTEST_LINE]
         for key, line in zip(line_keys(lines), lines, strict=True):
@@ -63,37 +65,37 @@ class Reading:
 
     @cached_property
     def names_in_lines(self) -> Set[bytes]:
-        """Those that stand in the lines worth quoting."""
+        """The names that occur in `lines`."""
         return set(words_in("\n".join(self.lines.values()))).intersection(self.names)
 
     @cached_property
     def as_request(self) -> str:
-        """Of the user's words: as much as a note quotes."""
+        """As much of a user message as a note quotes."""
         return extract(self.text.strip(), _WHOLE_REQUEST, BOTH_ENDS)
 
     @cached_property
     def as_reply(self) -> str:
-        """Of the model's prose: as much as a note quotes."""
+        """As much of the model's prose as a note quotes."""
         return extract(self.text.strip(), _WHOLE_REPLY, BOTH_ENDS)
 
     @cached_property
     def findings(self) -> list[str]:
-        """Of the model's prose: the sentences in which it says what it has found out."""
+        """The sentences of the model's prose in which it says what it has found out."""
         return conventions.findings(self.text)
 
     @cached_property
     def arguments(self) -> list[str]:
-        """Of a call: its short arguments, and the start of its long ones."""
+        """A call's short arguments, and the start of its long ones."""
         return list(calls.arguments(self.text))
 
     @cached_property
     def subject(self) -> calls.Subject:
-        """Of a call: what it acts on."""
+        """What a call acts on."""
         return calls.subject(self.text)
 
     @cached_property
     def outcome(self) -> str:
-        """Of an output: how its call ended."""
+        """How the call that gave this output ended."""
         return calls.outcome(self.text, self._has_failed)
 
     @cached_property

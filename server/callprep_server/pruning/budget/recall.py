@@ -29,10 +29,11 @@ _PAGED_ID = re.compile(r"(.+)/(\d{1,9})")
 _NOT_RECALLED = HOSTED | TEXTLESS | UNKNOWN
 _SHORT_ID = 16  # Characters. A longer id costs many tokens, so the tool's name stands for it.
 _DIGEST_LENGTH = 6
-_LONGEST_STUB = 200  # Characters that a tool which does nothing may answer with.
-_SMALL_INPUT = 120  # Tokens. A note shows so small an input, so it does not come back too.
+# Characters. The application's own stub for the recall tool answers with no more.
+_LONGEST_STUB = 200
+_SMALL_INPUT = 120  # Tokens. A note already shows an input this small, so a recall leaves it out.
 _PAGES_PER_BUDGET = 4
-_LARGEST_COPY = 0.9  # Of the room.
+_LARGEST_COPY = 0.9  # The share of the room that a recalled output with files may take.
 _SMALLEST_PAGE = 400  # Characters.
 
 
@@ -59,7 +60,7 @@ def recall_id(stage: Stage, result: Part) -> str:
 
 
 class _Index(Struct, gc=False):
-    until: int = 0  # It is brought up to date only where the model asks.
+    until: int = 0  # How many messages are indexed. It advances only when the model recalls.
     results: dict[str, Part | None] = {}  # None: several calls have this id.
 
 
@@ -99,7 +100,9 @@ class Recalls(Scan):
         ]
 
     def _is_stub(self, result: Part) -> bool:
-        """If not, the caller has kept an earlier answer."""
+        """Whether a result is the application's stub, and not an earlier answer that the caller
+        kept.
+        """
         present = self._content.text_of(result)
         return len(present) <= _LONGEST_STUB and not (is_cut(present) or "callprep" in present)
 
@@ -163,13 +166,17 @@ class Recalls(Scan):
         return f"{pages[number - 1]}\n{ending.format(tool=recall_tool(self), **facts)}"
 
     def _page_size(self, characters: int, tokens: int) -> int:
-        """In characters. It is the same all through a run, and small enough to arrive whole."""
+        """A page's size in characters. It is the same all through a run, and small enough to arrive
+        uncut.
+        """
         if (room := self._room()) is None:
             return characters
         return max(room // _PAGES_PER_BUDGET * characters // max(tokens, 1), _SMALLEST_PAGE)
 
     def _fits_whole(self, source: Part) -> bool:
-        """If not, a copy would be cut at once, and the model would ask for it for ever."""
+        """Whether a copy of the result would fit. If not, it would be cut at once, and the model
+        would ask for it for ever.
+        """
         room = self._room()
         return room is None or source.tokens + source.ignored_tokens <= room * _LARGEST_COPY
 
@@ -188,7 +195,7 @@ def _asked_id(input: str) -> str:
 
 
 def _pages(text: str, size: int) -> list[str]:
-    """Each ends with a line, unless a line is longer than half a page."""
+    """Split a text into pages, each ending at a line break if its second half has one."""
     pages, start = [], 0
     while len(text) - start > size:
         stop = text.rfind("\n", start + size // 2, start + size) + 1 or start + size

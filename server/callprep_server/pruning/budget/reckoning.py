@@ -99,9 +99,11 @@ class Reckoning(Scan):
         return growth
 
     def _repeat_what_it_points_to(self, result: Part) -> None:
-        """A tool that says "unchanged" will not send its output again, and that may have been cut.
+        """Repeat the earlier output in a result that says "unchanged", since a cut may have taken
+        it.
 
-        Repeating it here keeps the prompt cache, which bringing it back in place would not.
+        The tool will not send it again. Repeating it here keeps the prompt cache, which bringing it
+        back in its old place would not.
         """
         earlier, point = earlier_result(self, result), self._ledger.point
         if not (earlier and point and earlier.at < point.unread_from):

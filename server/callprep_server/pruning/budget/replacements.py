@@ -1,4 +1,4 @@
-"""What a part holds once the stages before the cut have had their say."""
+"""What a part holds after the edits of the stages before the cut."""
 
 from callprep_server.pruning.decisions import Decisions
 from callprep_server.pruning.edits import RecallFiles, Replace

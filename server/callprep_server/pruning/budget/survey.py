@@ -9,14 +9,15 @@ from callprep_server.pruning.budget.reading import Readings
 from callprep_server.pruning.outline import TEXT, Part
 from callprep_server.pruning.stage import Stage
 
-_TELLING_LENGTH = 300  # Characters. In a shorter part, the frame is too many of the tokens.
+# Characters. A shorter part's tokens are too much framing to show how dense its text is.
+_TELLING_LENGTH = 300
 _LIKE_A_NOTE = (
     '- read path="src/app_config.py" → (long output)\n  some names in it: os.path readFile\n' * 4
 )
 
 
 class Survey:
-    """It is made for one cut, and goes with it."""
+    """The units, leeways and texts that one cut reads. It is thrown away with that cut."""
 
     def __init__(self, stage: Stage, point: CutPoint, readings: Readings) -> None:
         assert stage.policy.budget
@@ -29,7 +30,9 @@ class Survey:
         self._per_character = stage.context.content.count(TEXT, _LIKE_A_NOTE) / len(_LIKE_A_NOTE)
 
     def estimate(self, characters: int, quoting: Part | None = None) -> int:
-        """About the tokens of so much of a note. A quote from a long part is as dense as that."""
+        """Estimate the tokens of `characters` of a note. A quote from a long part is counted at
+        that part's own density.
+        """
         if quoting and (length := len(self.read(quoting).text)) > _TELLING_LENGTH:
             return characters * self.tokens(quoting) // length
         return int(characters * self._per_character)

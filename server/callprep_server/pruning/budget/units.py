@@ -17,7 +17,7 @@ class Unit(Struct, eq=False, gc=False):
 class Step(Unit, eq=False, gc=False):
     """What the model said and called in one go, and the outputs that it got."""
 
-    request: "Request | None" = None  # The latest before it.
+    request: "Request | None" = None  # The latest request before it.
 
 
 class Request(Unit, eq=False, gc=False):
@@ -25,7 +25,7 @@ class Request(Unit, eq=False, gc=False):
 
 
 class Recorded(Unit, eq=False, gc=False):
-    """What a note that the history came with says: one of its entries, or else its counts."""
+    """One entry, or the counts, of an earlier cut's note that the history came with."""
 
     is_the_users: bool = False  # The note stood in a user message, so it holds no output.
     entry: str = ""

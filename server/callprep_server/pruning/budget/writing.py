@@ -18,20 +18,21 @@ from callprep_server.pruning.budget.units import Request, Step, Unit
 from callprep_server.pruning.edits import AppendNote, InsertNote, PartEdit, Shorten
 from callprep_server.pruning.outline import TEXT, Part
 
+# An extract that is over its size and over this share of the whole is not used.
 _WORTH_CUTTING = 0.7
-_TOKENS_FOR_A_NAME = 6  # With the line that it stands in, at the least.
+_TOKENS_FOR_A_NAME = 6  # The fewest tokens that one name and its line take in an extract.
 
 
 class Cut(Struct, gc=False):
     """What becomes of the messages before a cut point."""
 
-    tokens: int  # That are left, with the request's own.
+    tokens: int  # The tokens that are left, with the request's `base_tokens`.
     removed: list[Part] = []
     void: list[Part] = []  # Thinking that the model would no longer take.
     edits: list[tuple[PartEdit, int]] = []  # Each with its part's tokens after it.
     unread_files: list[Part] = []  # Results whose files did not fit.
     has_notes: bool = False
-    readings: Readings = {}  # Of the parts that were read for it.
+    readings: Readings = {}  # The readings that this cut used, for the next one to reuse.
 
 
 class Writer:

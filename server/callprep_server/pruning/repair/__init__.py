@@ -39,7 +39,7 @@ BEFORE_RULES: list[type[Stage]] = [
     TrailingText,
     PrefillSpace,
 ]
-# What changes the count, so that the budget is spent on just what is sent.
+# Repairs that change the token count, so that the budget is spent on just what is sent.
 BEFORE_BUDGET: list[type[Stage]] = [
     SystemMessages,
     MissingTurns,

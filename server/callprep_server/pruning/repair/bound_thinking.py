@@ -11,7 +11,8 @@ from callprep_server.pruning.stage import Scan
 
 class _Notes(Struct, gc=False):
     edited: bool = False
-    has_thinking: bool = False  # Some has stayed, so removing any later thinking leaves a gap.
+    # Some thinking has stayed, so removing any later thinking leaves a gap.
+    has_thinking: bool = False
 
 
 class BoundThinking(Scan):
@@ -55,7 +56,9 @@ class BoundThinking(Scan):
 
 
 class BoundThinkingBeforeCuts(BoundThinking):
-    """The same for the edits of repairs and rules, so that a budget does not pay for what goes."""
+    """Drop the thinking that repairs and rules have voided, so that the budget does not
+    count it.
+    """
 
     @classmethod
     def applies(cls, policy: Policy) -> bool:

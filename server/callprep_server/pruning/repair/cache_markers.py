@@ -28,9 +28,9 @@ class _Place(Struct, gc=False):
 
     position: Position
     part: Part | None
-    own: Sequence[Marker] = ()  # Those that it came with.
+    own: Sequence[Marker] = ()  # The markers that it came with.
     is_new: bool = False  # It gets a marker, in place of any of its own.
-    like: Marker | None = None  # What that is a copy of. None: it is the plainest.
+    like: Marker | None = None  # The marker that the new one copies. None: the format's plainest.
 
     @property
     def lifetimes(self) -> list[bool]:
@@ -95,7 +95,7 @@ class CacheMarkers(Stage):
         return places
 
     def _count(self, place: _Place) -> int:
-        """A replaced output has lost the markers of the blocks within it, but for the last."""
+        """The markers that a place will have. A replaced output keeps only its last."""
         edits = self.decisions.edits.get(place.part, ()) if place.part else ()
         return 1 if any(isinstance(edit, Replace) for edit in edits) else len(place.lifetimes)
 
@@ -116,7 +116,11 @@ class CacheMarkers(Stage):
         return True
 
     def _mark_the_opening(self, places: list[_Place], room: int) -> None:
-        """With no room, the oldest marker after it moves there, if that is likely to pay."""
+        """Mark the end of the first user message.
+
+        With no `room` for one more marker, the oldest one after it moves there, if that is likely
+        to pay.
+        """
         messages = self.messages
         index = next((at for at, message in enumerate(messages) if message.role == USER), None)
         if index is None or not (part := self._last_markable((index, -1), (index + 1, 0))):

@@ -13,12 +13,13 @@ from callprep_server.pruning.policy import Policy
 from callprep_server.pruning.repair.media import is_whole
 from callprep_server.pruning.stage import Scan
 
-WEB_PAGE = "web"  # The kind of any search's result. Each is also of the kind `WEB_PAGE + url`.
+WEB_PAGE = "web"  # The kind of every web search result. Each is also of the kind `WEB_PAGE + url`.
 
 
 class _Notes(Struct, gc=False):
     seen: dict[str, int] = {}  # How many sources of each kind there have been.
-    first_lost: dict[str, int] = {}  # The place of the first that is not sent.
+    # By kind, the place of the first source that is not sent whole.
+    first_lost: dict[str, int] = {}
 
 
 class DanglingCitations(Scan):

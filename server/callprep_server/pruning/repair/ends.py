@@ -89,7 +89,10 @@ class PrefillSpace(Stage):
 
 
 class LeadingToolSteps(Stage):
-    """Drop tool steps before the first user message, where pruning exposed them or none may be."""
+    """Drop the tool steps before the first user message.
+
+    That is done if pruning has exposed them, or if the provider takes no call there.
+    """
 
     @classmethod
     def applies(cls, policy: Policy) -> bool:

@@ -49,7 +49,10 @@ class LongSteps(Scan):
         return iter(self.notes.problems)
 
     def _split(self, calls: list[Part], most: int) -> bool:
-        """A batch can start only behind a result that came in time, and not behind the last."""
+        """Move calls into batches of at most `most`, and say whether that was possible.
+
+        A batch can start only behind a result that came in time, and not behind the last one.
+        """
         answered_at = {call: self._answered_at(call) for call in calls}
         calls = sorted(calls, key=answered_at.__getitem__)
         in_time = sum(at < maxsize for at in answered_at.values())

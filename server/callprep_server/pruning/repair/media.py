@@ -37,7 +37,7 @@ _COUNTS_TOWARDS: dict[str, Callable[[File], bool]] = {
 
 
 def leave_out_unreadable_media(stage: Stage, index: int, message: Message) -> None:
-    """A file of a kind that the model does not read, or too large by itself, fails any request."""
+    """Replace each file that the model cannot read or that is too large by itself."""
     for part in stage.decisions.left(message.parts):
         if (cause := _fault(stage.profile, part)) and not stage.is_newest(index):
             _leave_out(stage, part, cause)
@@ -81,8 +81,9 @@ class _Notes(Struct, gc=False):
     large_images: int = 0
     documents: int = 0
     pages: int = 0
-    parts: list[Part] = []  # Those with files, oldest first.
-    # For each limit, how many of them have been left out, cannot be, or do not count towards it.
+    parts: list[Part] = []  # The parts with files, oldest first.
+    # For each limit, how many of `parts` are dealt with: left out, unable to be, or not counted
+    # towards it.
     passed: dict[str, int] = {}
 
 
@@ -139,7 +140,9 @@ class RequestLimits(Scan):
                 yield Problem(pb.PROBLEM_KIND_TOO_LARGE, None, f"{fault}, and no older file can go")
 
     def _sent(self, final: Decisions) -> _Notes:
-        """The least that is sent: what later stages have changed is not counted."""
+        """A lower bound on what is finally sent. Parts that any stage has changed are not
+        counted.
+        """
         sent = _Notes(self.policy.bytes_elsewhere)
         for message in self.messages:
             whole = [part for part in message.parts if is_whole(final, part)]
@@ -168,7 +171,9 @@ class RequestLimits(Scan):
                 notes.pages += sign * file.pages
 
     def _limits_passed(self, notes: _Notes, share: float = 1.0) -> list[str]:
-        """The keys of `_COUNTS_TOWARDS` for the limits that the request is past a share of."""
+        """The keys in `_COUNTS_TOWARDS` of each limit of which the request uses more than
+        `share`.
+        """
         limits = self._limits
         most_images = min(limits.images, limits.many_images if notes.large_images else maxsize)
         amounts = (

@@ -42,7 +42,7 @@ from callprep_server.pruning.repair.media import leave_out_unreadable_media
 from callprep_server.pruning.stage import Scan, Stage
 from callprep_server.pruning.wording import UNKNOWN_OUTCOME
 
-_BADLY_LINKED = 1 << 29  # Beside a message's own flags: linking has found a fault in it.
+_BADLY_LINKED = 1 << 29  # Added to a message's flags where linking has found a fault in it.
 
 
 def remove_orphans(stage: Stage, index: int, message: Message) -> None:
@@ -98,7 +98,7 @@ def remove_rejected_reasoning(stage: Stage, index: int, message: Message) -> Non
 
 
 def remove_lone_reasoning(stage: Stage, index: int, message: Message) -> None:
-    """An assistant message needs content or calls."""
+    """Remove a message that is only reasoning, where the API needs content or calls."""
     stage.decisions.remove(message.parts, pb.CAUSE_EMPTY)
 
 

@@ -53,7 +53,10 @@ def problems_at_the_ends(stage: Stage) -> Iterator[Problem]:
 
 
 def _is_prefill(stage: Stage, index: int) -> bool:
-    """A last turn with calls is none: they await results, or the provider paused in it."""
+    """Whether the history ends on assistant text that the model would have to continue.
+
+    A last turn with calls does not: they await results, or the provider paused in it.
+    """
     if (roles := stage.roles_sent(index)) is None or roles[1] != ASSISTANT:
         return False
     while index >= 0 and ((roles := stage.roles_sent(index)) is None or roles[1] == ASSISTANT):

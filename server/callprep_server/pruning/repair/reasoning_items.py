@@ -44,7 +44,9 @@ class RepeatedItems(Scan):
 
 
 class ReasoningItems(Scan):
-    """Stored reasoning goes with the item after it, and items lose their ids with it."""
+    """Remove stored reasoning whose next item is gone. If it goes, the items after it lose their
+    ids.
+    """
 
     needs = HAS_REASONING | ITEM_ID
 

@@ -9,8 +9,8 @@ from callprep_server.pruning.stage import Scan
 
 
 class _Notes(Struct, gc=False):
-    text: list[int] = []  # The messages of text alone that the assistant's turn starts with.
-    opened: bool = False  # The turn has more than those.
+    text: list[int] = []  # The text-only messages that the assistant's turn starts with.
+    opened: bool = False  # The turn has gone past those messages.
 
 
 class TextBeforeThinking(Scan):

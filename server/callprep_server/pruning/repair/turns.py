@@ -36,8 +36,8 @@ _NOBODY = -1
 
 
 class _Notes(Struct, gc=False):
-    role: int = _NOBODY  # Of the last message that is sent.
-    index: int = -1  # The message that it is, or is part of.
+    role: int = _NOBODY  # The role of the last message that is sent.
+    index: int = -1  # The index of the message that it is, or is part of.
     system: int = -1  # The system message that the history starts with, if any.
     begun: bool = False  # There has been more than system text.
     run: list[int] = []  # The latest messages in a row of the kind that the stage looks for.
@@ -70,7 +70,10 @@ class _Turns(Scan):
 
     @abstractmethod
     def visit(self, index: int, first: int, last: int) -> tuple[int, int]:
-        """See a message with its first and last role, and say which message and role now end."""
+        """Handle one message, given the first and last role sent in its place.
+
+        Return the index and the role of the message that now ends the history so far.
+        """
 
     def merge(self, index: int, into: int) -> None:
         """Make a message, with all that is added to it, part of an earlier one."""
@@ -86,7 +89,7 @@ class _Turns(Scan):
 
 
 class SystemMessages(_Turns):
-    """Leading system messages become one. A later one speaks as the user, where it stands.
+    """Merge the leading system messages, and turn a later one into a user message where it stands.
 
     Moving it up would change the start of the prompt, and so lose the whole prompt cache.
     """
@@ -114,7 +117,9 @@ class SystemMessages(_Turns):
 
 
 class SystemMessagesAfterCuts(SystemMessages):
-    """A cut can take the user message that a system message needs before it."""
+    """Repair system messages again, since a cut can remove the user message that one must
+    follow.
+    """
 
     @classmethod
     def applies(cls, policy: Policy) -> bool:
@@ -178,7 +183,7 @@ class MissingTurnsAfterCuts(MissingTurns):
         self.report(index, f"the model needs {needed} this one, and the budget has cut it")
 
     def split(self, index: int) -> None:
-        """That has been done, or reported, before the cuts."""
+        """Do nothing: `MissingTurns` has split or reported the message before the cuts."""
 
 
 class Neighbours(_Turns):
@@ -207,7 +212,9 @@ class Neighbours(_Turns):
 
 
 class TextBeforeCalls(_Turns):
-    """Gemini wants calls to follow a user message or results, so text before them joins them."""
+    """Merge assistant text with the calls after it, since Gemini wants calls to follow a user
+    message or results.
+    """
 
     @classmethod
     def applies(cls, policy: Policy) -> bool:

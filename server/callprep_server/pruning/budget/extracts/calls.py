@@ -13,13 +13,13 @@ from callprep_server.pruning.budget.extracts.failures import failure_places
 from callprep_server.pruning.budget.extracts.lines import BOTH_ENDS, quote
 from callprep_server.pruning.budget.extracts.terms import looks_like_json, names_in
 
-# In characters.
-WHOLE_ARGUMENT = 120
-_ALL_ARGUMENTS = 240
-_SHORT_INPUT = 400
-_WHOLE_OUTPUT = 160
-_SEARCHED = 4000
-_WHOLE_RECORD = 400
+# All of these are in characters.
+WHOLE_ARGUMENT = 120  # A longer argument is cut to its start.
+_ALL_ARGUMENTS = 240  # Once this much is written, a call's further arguments are left out.
+_SHORT_INPUT = 400  # Of a longer input, only the ends are searched for its subject.
+_WHOLE_OUTPUT = 160  # An output up to this length is quoted whole.
+_SEARCHED = 4000  # How much of an output's end is searched for a failure.
+_WHOLE_RECORD = 400  # The longest JSON extract that is quoted for a failure.
 _SHORT_ARGUMENT = re.compile(r'"\w+": ?"[^"\\]{1,200}"')
 _EXIT_CODE = re.compile(r"(?i)(?:exit(?:ed with)? code:? |<returncode>)-?[1-9]")  # At its start.
 
@@ -27,7 +27,7 @@ _EXIT_CODE = re.compile(r"(?i)(?:exit(?:ed with)? code:? |<returncode>)-?[1-9]")
 class Subject(NamedTuple):
     """What a call acts on."""
 
-    key: str  # The same for two calls of a tool of which the later repeats or undoes the earlier.
+    key: str  # Equal for two calls of one tool if the later repeats or overwrites the earlier.
     names: list[bytes]
 
 
@@ -52,7 +52,7 @@ def arguments(input: str) -> Iterator[str]:
 
 
 def subject(input: str) -> Subject:
-    """In a long input, such as a file to write, it is looked for at the two ends."""
+    """What a call acts on. Of a long input, such as a file to write, only the ends are searched."""
     if len(input) <= _SHORT_INPUT:
         return Subject(input, names_in(input))
     ends = f"{input[:250]} {input[-150:]}"
@@ -61,7 +61,7 @@ def subject(input: str) -> Subject:
 
 
 def outcome(output: str, has_failed: bool) -> str:
-    """A short output whole. Of a longer one, only how it failed, if it did."""
+    """Say how a call ended: with its whole output if that is short, or else any failure in it."""
     text = output.strip()
     if len(text) > _WHOLE_OUTPUT:
         skipped = max(len(text) - _SEARCHED, 0)  # How it ended stands at its end.
@@ -73,6 +73,8 @@ def outcome(output: str, has_failed: bool) -> str:
 
 
 def _failure(output: str, place: int) -> str:
-    """In JSON, a failure comes with the record that it belongs to."""
+    """Quote the failure at `place`: in JSON with the record that it belongs to, or else
+    its line.
+    """
     record = extract(output, 0, BOTH_ENDS) if looks_like_json(output) else ""
     return record if 0 < len(record) <= _WHOLE_RECORD else quote(output, place)

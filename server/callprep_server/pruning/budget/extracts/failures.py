@@ -24,7 +24,8 @@ _FAILED_FIELD = re.compile(
     r'|(?:exit|return)_?code":\s*-?[1-9]|(?:error|failure|fail)"\s*[,}])',
     re.IGNORECASE,
 )
-# In characters: what is looked at around a word, and the most of its line on either side.
+# In characters: how far before and after a word the patterns are searched, and how much of its line
+# is read on either side.
 _BEFORE, _AFTER, _LINE = 9, 20, 80
 
 

@@ -13,10 +13,10 @@ from callprep_server.pruning.budget.extracts.wrappers import Span, wrappers
 from callprep_server.pruning.wording import GAP
 
 _LONG_LINE = 200  # Characters. Of a longer one, only a piece is taken at a time.
-_PIECE = 110
-_GAP_COST = 8  # In characters.
-_ENCLOSING_REACH = 2000  # How far back the lines that enclose an indented one are looked for.
-_MOST_MISSES = 10  # So many lines that do not fit end a search.
+_PIECE = 110  # Characters in such a piece.
+_GAP_COST = 8  # Characters that the mark of one gap counts as.
+_ENCLOSING_REACH = 2000  # Characters searched backwards for the lines that enclose an indented one.
+_MOST_MISSES = 10  # A search ends once more than this many lines have not fit.
 # Where a long line is best divided: after a sentence or an escaped line break, or else a word.
 _BREAKS = (
     re.compile(r".*(?:[.!?;] |[\u3002\uff01\uff1f]|\\n)", re.DOTALL),
@@ -27,7 +27,7 @@ _BREAKS = (
 class Focus(Struct, frozen=True, gc=False):
     """What the rest of the history says about a text's worth."""
 
-    names: Sequence[bytes] = ()  # Those worth a line each, the best first.
+    names: Sequence[bytes] = ()  # Names whose lines are worth keeping, the best first.
     repeated: Set[str] = frozenset()  # Lines that stand elsewhere too, as `line_keys` gives them.
     keeps_ends: bool = False  # Room that is left goes to both ends, and not to the start alone.
 
@@ -169,7 +169,7 @@ class _Choice:
         return bisect_right(self._stops, start) < bisect_left(self._starts, stop)
 
     def _enclosing(self, start: int) -> Iterator[Span]:
-        """The less indented lines above one, which say whose it is."""
+        """The less indented lines above the one at `start`, such as its function and its class."""
         text = self._text
         depth = _indent(text[start : start + _PIECE])
         if not depth or text[start - 1] != "\n":

@@ -26,15 +26,15 @@ _encode = msgspec.json.encode
 _MARK = re.compile(
     rb'"%s(%s)?"' % (re.escape(GAP).encode(), MORE_ITEMS.format(count=r"\d+").encode())
 )
-# The fields that say which record it is and how it stands.
+# Keys of the fields that identify a record or give its status.
 _TELLING_KEY = re.compile(
     r"(?i:(?:.*[_-])?(?:id|name|number|key|type|status|state))|.*(?:Id|Status)"
 )
 
 _SHORT = 100  # Bytes. A value up to this size stays whole.
 _WIDEST_RECORD = 30  # An object with more fields may lose some.
-_OUTERMOST = 2  # A list this near the top keeps its first item, or the extract would say nothing.
-_DEEPEST = 12
+_OUTERMOST = 2  # A list up to this depth keeps its first item, or the extract would say nothing.
+_DEEPEST = 12  # A long object or list at this depth is replaced by a gap.
 
 
 class Structure:
@@ -45,7 +45,7 @@ class Structure:
         self._gap = gap
 
     def of_text(self, text: str, room: int, depth: int = 0) -> str | None:
-        """About `room` characters of a text that is JSON. None: it is not."""
+        """An extract of about `room` characters, or None if the text is not JSON."""
         if looks_like_json(text):
             with suppress(ValueError, RecursionError):
                 value = msgspec.json.format(text.encode(), indent=-1)
@@ -69,7 +69,9 @@ class Structure:
         return value
 
     def _object(self, fields: dict[str, Raw], room: int, depth: int) -> bytes:
-        """A record keeps all its fields. A wide one, or a table, keeps the telling ones first."""
+        """Shorten an object. A narrow one keeps all its fields, and a wide one its ids and status
+        first.
+        """
         was_cut = fields.pop(GAP, None) is not None
         keys, values = [_encode(key) + b":" for key in fields], list(map(bytes, fields.values()))
         if len(fields) <= _WIDEST_RECORD:
@@ -85,7 +87,9 @@ class Structure:
         return b"{%s}" % b",".join(written)
 
     def _array(self, items: list[bytes], room: int, depth: int) -> bytes:
-        """Items keep their order. The last gap says how many there were."""
+        """Shorten a list. Items keep their order, and the last gap says how many there
+        were in all.
+        """
         marks = {at: found for at, item in enumerate(items) if (found := _MARK.fullmatch(item))}
         counts = [found[1].decode() for found in marks.values() if found[1]]
         shows_first = len(items) == 1 or (room > 0 and depth <= _OUTERMOST)
@@ -105,7 +109,7 @@ class Structure:
     def _choose(
         self, kept: dict[int, bytes], values: list[bytes], room: int, depth: int, frame: int = 0
     ) -> None:
-        """Add values at their least while they fit: those that failed, and then the first."""
+        """Add values in their shortest form while they fit: failures first, and then in order."""
         room -= sum(len(value) + frame for value in kept.values())
         failed = self._failed(values)
         first_failed = next(failed, None)

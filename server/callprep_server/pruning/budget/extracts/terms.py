@@ -14,7 +14,7 @@ _ONLY_WORDS = bytes(byte if byte in _NAME_BYTES else 32 for byte in range(256))
 _SHORTEST_NAME = 5
 _LONGEST_NAME = 150
 _NUMBER_OR_DATE = re.compile(rb"[\d.-]*[.-][\dT.-]*").fullmatch
-_LETTERS = ord("A")  # Digits and signs come before them.
+_LETTERS = ord("A")  # Digits and punctuation have lower codes than this.
 _LINE_NUMBER = string.digits + " \t\r:|→"
 
 
