@@ -17,9 +17,10 @@ from callprep_server.codec.document import Document
 from callprep_server.service.history import History, common_length
 
 _SAMPLE_BYTES = 256
-_SHORTEST_TEXT = 8192  # Splitting a shorter one takes less time than finding it.
-# A history is filed under its messages at the last two powers of two, so an edit of its last
-# quarter or more still finds it. A request looks one further back, since it may have grown.
+_SHORTEST_TEXT = 8192  # Bytes. Splitting a shorter request takes less time than finding it.
+# A history is filed under samples of its messages at the two highest powers of two in its length,
+# so it is still found after an edit near its end. A request tries more keys, since it may have
+# grown.
 _KEYS_FILED = 2
 _KEYS_TRIED = 4
 
@@ -42,7 +43,7 @@ class Cache:
         self._lock = threading.Lock()
 
     def take(self, scope: Hashable, texts: Sequence[Any]) -> History | None:
-        """Hand over a history that is mostly the start of `texts`."""
+        """Take out of the cache a history of which at least half is the start of `texts`."""
         if not self._entries:
             return None
         for key in _keys(scope, texts, _KEYS_TRIED):
@@ -50,7 +51,7 @@ class Cache:
                 continue
             held = entry.history.texts
             if 2 * common_length(held, texts) < len(held):
-                continue  # It is worth more to the run that it belongs to.
+                continue  # Too little is shared, so it is left for the run that it belongs to.
             with self._lock:
                 if entry not in self._entries:
                     continue
@@ -100,7 +101,7 @@ class Cache:
 
 
 def _text_keys(text: bytes, count: int) -> list[Hashable]:
-    """The same for a request that has not been split: its bytes before the last powers of two."""
+    """Keys for a request that is not split yet: samples of its bytes near powers of two."""
     keys: list[Hashable] = []
     length = 1 << len(text).bit_length() >> 1
     while length >= _SHORTEST_TEXT and len(keys) < count:
@@ -111,7 +112,9 @@ def _text_keys(text: bytes, count: int) -> list[Hashable]:
 
 
 def _keys(scope: Hashable, texts: Sequence[Any], count: int) -> list[Hashable]:
-    """Cheap, and different for most histories."""
+    """Keys from the messages at the highest powers of two: cheap, and different for most
+    histories.
+    """
     keys: list[Hashable] = []
     length = 1 << len(texts).bit_length() >> 1
     while length and len(keys) < count:

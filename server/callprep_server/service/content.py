@@ -9,11 +9,14 @@ from callprep_server.codec.transcript import Transcript
 from callprep_server.pruning.outline import RESULT, TEXT, Kind, Message, Part
 from callprep_server.tokens.meter import Meter
 
-_STOCK_TEXT = 200  # Up to this many characters, a text is likely to be asked about again.
+_STOCK_TEXT = 200  # Characters. Counts of texts up to this length are cached, since they recur.
 
 
 class HistoryContent:
-    """The `Content` of the messages `texts`. A meter has seen the rest of their request."""
+    """The engine's `Content` for the messages `texts`.
+
+    The meter must already have counted the rest of their request.
+    """
 
     def __init__(self, meter: Meter | None, format: Format, texts: Sequence[Any]) -> None:
         self.counts = meter is not None
@@ -48,7 +51,8 @@ class HistoryContent:
     def tokens_with(self, part: Part, text: str) -> int:
         if part.kind == RESULT:
             return self.count(RESULT, text) + part.extra_tokens
-        if part.kind != TEXT:  # The unknown fields of its message stay, and its own go with it.
+        # A text block replaces the part. Its message's unknown fields stay, but its own go.
+        if part.kind != TEXT:
             extras = self.messages[part.at].extras
             return self.count(TEXT, text) + (extras[0] if extras and extras[1] is part else 0)
         if part not in self._frames:  # Its unknown fields, and its speaker's name, stay.
@@ -65,7 +69,7 @@ class HistoryContent:
         return tokens
 
     def forget(self) -> None:
-        """Let go of what one run of the engine asked for."""
+        """Clear the caches, once a run of the engine is over."""
         self._transcript = None
         self._opened.clear()
         self._matches.clear()

@@ -80,7 +80,10 @@ def _api(family: Family | None, target: Target | None) -> str:
 
 
 def _host(format: type[Format], target: Target | None, named: str) -> str:
-    """A body's bare id is looked up at the format's own provider, which need not be its host."""
+    """The host that serves the model, or "" if that is not known.
+
+    A body's bare id is looked up at the format's own provider, which need not be its host.
+    """
     if target is None:
         return ""
     is_assumed = target.model_id == named and target.host == format.provider

@@ -18,7 +18,7 @@ class Envelope(NamedTuple):
 
     # For a call that comes from an adapter:
     version: str = ""  # Of the API, where a header names it.
-    betas: tuple[str, ...] = ()  # The API's optional features that a header asks for.
+    betas: tuple[str, ...] = ()  # The cuts are only reported, and the history is sent uncut.
     speaks: str = ""  # The API that targets must speak, where that is not the format's own.
     is_sent_whole: bool = False  # The cuts are only reported.
     is_from_ai_sdk: bool = False  # Then the adapter itself applies changed `providerOptions`.

@@ -1,4 +1,4 @@
-"""One handler an RPC.
+"""The handlers, one for each RPC.
 
 Every method is safe to call from several threads.
 """
@@ -30,7 +30,7 @@ if TYPE_CHECKING:  # Preparing is loaded on first use, so that other commands st
 
 DEFAULT_CACHE_BYTES = 64 * 1024 * 1024
 DEFAULT_CONVERSATION_BYTES = 512 * 1024 * 1024
-_SMALL_BYTES = 8192
+_SMALL_BYTES = 8192  # The names in an encoded answer up to this size are cached.
 
 
 def _names(resolved: bytes) -> tuple[str, str]:
@@ -137,7 +137,9 @@ class Service:
         return self._adapting.answer(self._current(), request)
 
     def adapt_call_in_haste(self, request: bytes) -> Answer:
-        """The answer of `AdaptCall` for a caller who cannot wait until its history is read."""
+        """Answer `AdaptCall` with only the routing, for a caller who cannot wait for the
+        pruning.
+        """
         return self._adapting.answer(self._current(), request, in_haste=True)
 
     @cached_property

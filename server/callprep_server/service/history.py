@@ -1,6 +1,7 @@
 """One history on its way through the service: read, decide, rewrite.
 
-A unary call updates a history once, and a stream or the cache many times, so they cannot disagree.
+A unary call updates a history once, and a stream or the cache many times. All of them use `update`,
+so they cannot disagree.
 """
 
 from collections.abc import Iterable, Sequence
@@ -43,7 +44,7 @@ def common_length(first: Sequence[Any], second: Sequence[Any]) -> int:
 
 
 class History:
-    """The messages so far, and what each has become. After a `Refusal` it is of no more use."""
+    """The messages so far, and what each has become. It must not be used after a `Refusal`."""
 
     def __init__(
         self, format: type[Format], plan: Plan, fields: Fields, tokenizer: Tokenizer
@@ -68,9 +69,11 @@ class History:
         self._compacted_at = -1  # The message with the compaction that the provider starts at.
 
     def take_over(self, texts: Sequence[Any]) -> int:
-        """Say how many messages a new request shares with this history, and hold its copies.
+        """Return how many messages a new request shares with this history, and switch to its
+        copies.
 
-        A message is a slice that keeps its whole request alive, so this frees the last request.
+        A message is a slice that keeps its whole request alive, so switching frees the last
+        request.
         """
         same = common_length(self.texts, texts)
         self.texts[:same] = texts[:same]
@@ -79,7 +82,8 @@ class History:
     def update(self, keep: int, texts: Sequence[Any]) -> list[int]:
         """Keep the first `keep` messages and append `texts`.
 
-        Return the kept messages whose edits have changed, and the others that have any, ascending.
+        Return, ascending, the kept messages whose edits have changed and the new ones that have
+        edits.
         """
         start, undone = keep, list[int]()
         limits.check("messages", keep + len(texts), limits.MAX_MESSAGES)
@@ -212,14 +216,15 @@ class History:
         self._reporter = Reporter(self.plan, self._engine, self._meter)
 
     def _charge_alias_instructions(self, texts: Sequence[Any]) -> None:
-        """They are not sent if the history opens with a system message of its own."""
+        """Count the alias's instructions, unless the history opens with its own system message."""
         if self._meter:
             has_own = False
             with suppress(Refusal):  # Reading the whole history names the fault better.
                 first = self.format.read_again(texts[0], (), 0) if texts else None
                 has_own = first is not None and first.role == SYSTEM
             self._meter.charge_alias_instructions(not has_own)
-            self._start_engine()  # It is empty, and takes the count outside the messages as fixed.
+            # The engine is still empty, and has taken the count outside the messages as fixed.
+            self._start_engine()
 
     def _take_unchanged(self, start: int, texts: Sequence[Any]) -> int:
         """Pass over messages that are sent again, changed at most in their cache markers."""
@@ -274,7 +279,7 @@ class History:
         self._meter.ignore(ignored)
 
     def _read_all_again(self) -> list[int]:
-        """A compaction has come or gone, and with it what all earlier messages cost.
+        """Read the history again, since a compaction changes what all earlier messages cost.
 
         Return the messages that had edits.
         """

@@ -14,7 +14,10 @@ _MARKER_KEYS = ("cache_control", "cacheControl", "cachePoint")
 
 
 def follow(pins: frozenset[int], last: History, texts: list[Any], moved: bool) -> frozenset[int]:
-    """The pins for `texts`, which take the place of the history `last`."""
+    """The pins for `texts`, which take the place of the history `last`.
+
+    `moved` says whether the pins have already left the indexes that the options gave.
+    """
     format, held = last.format, last.texts
     if last.edited() and _goes_on_from(format, texts, pruned := last.pruned(), held):
         places = last.places()
@@ -31,7 +34,10 @@ def follow(pins: frozenset[int], last: History, texts: list[Any], moved: bool) -
 def _goes_on_from(
     format: Format, texts: Sequence[Any], pruned: Sequence[Any], held: Sequence[Any]
 ) -> bool:
-    """Whether the first message that tells the two readings apart is the pruned history's."""
+    """Whether `texts` continues the `pruned` history rather than the full one, `held`.
+
+    The first message that matches only one of the two decides.
+    """
     for index in range(common_length(pruned, held), min(len(texts), len(pruned))):
         as_pruned = _alike(format, texts[index], pruned[index])
         if as_pruned != (index < len(held) and _alike(format, texts[index], held[index])):

@@ -44,7 +44,7 @@ class Plan:
     alias: str
     alias_instructions: Sequence[Any]
     alias_tools: Sequence[Any]
-    problems: Sequence[Problem]  # Of the request outside its messages.
+    problems: Sequence[Problem]  # Faults of the request outside its messages.
 
 
 def plan(
@@ -64,7 +64,7 @@ def plan_for(
     named: str,
     target: Target | None,
 ) -> Plan:
-    """The same for a model that has been found already, under the name `named`."""
+    """Make the plan for a model that has been found already, under the name `named`."""
     _check(options)
     settings = facts_of(target.settings) if target else BodyFacts()
     if target:

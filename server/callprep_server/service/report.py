@@ -23,10 +23,10 @@ from callprep_server.service import wire
 from callprep_server.service.plan import Plan
 from callprep_server.tokens.meter import Meter
 
-_MOST = 2**32 - 1
-_LONGEST_NAME = 128
-_MOST_LISTED = 100
-# What precedes an edit of each length in an encoded report.
+_MOST = 2**32 - 1  # The largest count that the report's uint32 fields hold.
+_LONGEST_NAME = 128  # Characters of a tool's name in the report.
+_MOST_LISTED = 100  # The most problems, and the most guesses, in one report.
+# By an edit's length in bytes, the tag and length that precede it in an encoded report.
 _LINE_HEADS = [
     wire.Report(edits=[bytes(length)]).SerializeToString()[: -length or None]
     for length in range(4 * _LONGEST_NAME + 64)
@@ -128,7 +128,7 @@ class Reporter:
 
 
 def _encode_place(index: int) -> bytes:
-    """The field that `Edit` and `Kept` have in common."""
+    """The encoded `message_index`, a field that `Edit` and `Kept` have in common."""
     return _encode_places(index >> 8)[index & 255]
 
 
@@ -151,7 +151,7 @@ def _encode_kept(part: int, reason: pb.KeepReason.ValueType, kind: Kind, name: s
 
 
 def _guesses(engine: Engine, meter: Meter) -> Iterator[bytes]:
-    """Those of content that is still sent as it came."""
+    """The encoded guesses for the content that is still sent as it came."""
     removed, replaced = engine.decisions.removed, engine.decisions.tokens
     for part, reason, tokens in meter.guesses:
         if part not in removed and part not in replaced:

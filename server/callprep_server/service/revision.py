@@ -20,7 +20,7 @@ _NO_BODY = BodyFacts()
 
 
 class Revision:
-    """One registry, with bounded memos."""
+    """One registry, with bounded caches of the answers and plans that come from it."""
 
     def __init__(self, registry: Registry, tokenizer: Tokenizer) -> None:
         self.registry = registry

@@ -24,7 +24,7 @@ _BLANK_SYSTEM = pb.Report(
 
 
 class Stream:
-    """One agent run. After a `Refusal` it is of no more use."""
+    """The history of one agent run. It must not be used after a `Refusal`."""
 
     def __init__(self, revision: Callable[[], Revision]) -> None:
         self._current = revision

@@ -5,7 +5,8 @@ from callprep_server.codec.format import BodyFacts
 from callprep_server.registry import Target
 from callprep_server.tokens.costs import TokenCosts
 
-# Where nothing limits the answer, it gets this share of the window, up to so many tokens.
+# If nothing limits the answer, it gets the window divided by `_ANSWER_SHARE`, and at most
+# `_LONG_ANSWER` tokens.
 _ANSWER_SHARE = 8
 _LONG_ANSWER = 32_000
 

@@ -29,7 +29,7 @@ def _view(message: type[Message], *opaque: str) -> Any:
     view.name = name
     for field in view.field:
         if field.type == _Field.TYPE_MESSAGE and field.label != _Field.LABEL_REPEATED:
-            # An empty message is still there.
+            # Make the field optional, so that an empty message differs from an absent one.
             field.proto3_optional, field.oneof_index = True, len(view.oneof_decl)
             view.oneof_decl.add(name=f"_{field.name}")
         if field.type == _Field.TYPE_MESSAGE or field.name in opaque:
@@ -74,7 +74,8 @@ def check_head(
     """Refuse a flood of tiny messages or parts from the start of a large typed request."""
     if len(encoded) > _HEAD_BYTES:
         head = message()
-        with suppress(DecodeError):  # It ends in mid-message, and keeps what came before.
+        # The head ends in mid-message, but parsing keeps what came before the error.
+        with suppress(DecodeError):
             head.MergeFromString(encoded[:_HEAD_BYTES])
         limits.check("messages in the first 4 MiB", len(head.messages), limits.MAX_MESSAGES)
         parts = sum(len(message.parts.parts) for message in head.messages)

@@ -8,7 +8,7 @@ from callprep.v1.prepare_pb2 import AdaptCallRequest, FailedAttempt, Routing
 from callprep_server.registry.quoting import quoted
 from callprep_server.service.preparing.overflow import Overflow, overflow_in
 
-_STREAM_ERROR = 200
+_STREAM_ERROR = 200  # The status of an attempt whose stream opened with an error event.
 _REJECTED = (_STREAM_ERROR, 400, 413, 422)
 _MAY_BE_TOO_LONG = (*_REJECTED, 500)
 _RATE_LIMIT = re.compile(r"tokens per min|rate.?limit", re.IGNORECASE)
@@ -23,9 +23,11 @@ class Next(NamedTuple):
     """The attempt to make."""
 
     destination: int
-    overflow: Overflow | None = None  # Where the last request was too long.
+    # What the provider's error said, if the last request was too long.
+    overflow: Overflow | None = None
     only_if_changed: bool = False  # It is worth making only with a history that was edited.
-    drops_reasoning: bool = False  # The provider could not read what was taken for its own.
+    # The provider could not decrypt reasoning that was taken for its own.
+    drops_reasoning: bool = False
     warning: str = ""
 
 
@@ -100,7 +102,7 @@ def _same_model(asked: AdaptCallRequest, at: int, error: str, body: bytes) -> Ne
 
 
 def _is_rate_limit(attempt: FailedAttempt, error: str) -> bool:
-    """Groq answers 413 to a request that is past what is left of a minute's tokens."""
+    """Whether a 413 is a rate limit. Groq sends one when a minute's tokens are used up."""
     return attempt.status == 413 and bool(_RATE_LIMIT.search(error))
 
 

@@ -39,7 +39,10 @@ def overridden(fields: Slices, changed: dict[str, str]) -> Slices:
 
 
 def for_host(body: bytes, fields: Slices, destination: Destination) -> bytes:
-    """A body that has these fields, as its host spells it: Vertex has the model in the URL."""
+    """Apply the destination's overrides to a body with these `fields`.
+
+    Hosts spell a body differently: Vertex, for one, has the model in the URL.
+    """
     changed = changes(fields, destination)
     return encoded(overridden(fields_of(body), changed)) if changed else body
 

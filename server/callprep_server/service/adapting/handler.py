@@ -32,9 +32,11 @@ from callprep_server.service.preparing.stream import checked_splice
 from callprep_server.service.revision import Revision
 
 _MOST_ATTEMPTS = 256
-_LONGEST_NAME = 1024
+_LONGEST_NAME = 1024  # Characters.
+# A routing is cached only if its options and provider names are no larger.
 _SMALL_BYTES = 16 * 1024
-# Work is scheduled by a request's size, so a small splice must not start a long history anew.
+# Work is scheduled by a request's size, so a small splice must not start a long history anew. For a
+# spliced body over this size, the adapter is asked to send it whole.
 _QUICK_BYTES = 64 * 1024
 _ASK_WHOLE = Answer(pb.AdaptCallResponse(verdict=pb.VERDICT_ASK_WHOLE).SerializeToString())
 _GIVE_UP = Answer(pb.AdaptCallResponse(verdict=pb.VERDICT_GIVE_UP).SerializeToString())
@@ -161,7 +163,8 @@ class _Exchange:
             except Refusal as refusal:
                 if refusal.reason != "BUDGET_TOO_SMALL" or not budget:
                     raise
-                del memo.budgets[destination.id]  # What was learnt must not fail a later call.
+                # A learnt budget that is too small must not fail this call or a later one.
+                del memo.budgets[destination.id]
                 history = prepare(self._revision, usual, readable, None, step.overflow)
             if history.is_tightened and not (step.overflow and step.overflow.may_pass):
                 memo.learn(destination.id, scope, document.messages, history.summary.budget)
@@ -217,7 +220,10 @@ class _Exchange:
         return routed, new(caller, envelope._replace(rest=b""))
 
     def _take_history(self, envelope: Envelope, step: Next) -> tuple[bool, PreparedHistory | None]:
-        """Whether the call can be answered from what it sent, and a history to go on from."""
+        """Take the session, and return whether the call can go on and any history to reuse.
+
+        If it cannot go on, the adapter must be asked for the whole body.
+        """
         session, is_splice = self._session, bool(self._asked.base)
         last = session.history if session else None
         is_reusable = last and last.is_for(self._revision, envelope) and not step.overflow
@@ -233,7 +239,10 @@ class _Exchange:
         opening: Opening,
         earlier: PreparedHistory | None,
     ) -> tuple[PreparedHistory | None, bytes]:
-        """The alias's model and settings around the whole history. No cut can fail the call."""
+        """Prepare for the report, but return the body uncut, with the alias's model and settings.
+
+        A refusal to cut does not fail the call: there is then no history to report on.
+        """
         try:
             history = prepare(self._revision, envelope, document, earlier)
         except Refusal:
@@ -274,7 +283,7 @@ def _readable_by(routing: pb.Routing, step: Next, memo: Memo, document: Document
 
 
 def _is_changed(history: PreparedHistory, step: Next) -> bool:
-    """Whether the body is another than the one that the provider has rejected."""
+    """Whether the new body differs from the one that the provider has rejected."""
     if step.overflow:
         return history.is_tightened
     return bool(history.summary.HasField("first_changed_message"))

@@ -1,4 +1,7 @@
-"""What a conversation has taught. Its adapter keeps it, so the service needs no state."""
+"""What earlier calls of a conversation have shown: budgets that fit, and who answered when.
+
+The adapter keeps this memo and sends it with each call, so the service needs no state.
+"""
 
 from collections.abc import Sequence
 from hashlib import blake2b
@@ -18,13 +21,14 @@ _Count = Annotated[int, msgspec.Meta(ge=1, lt=2**32)]
 
 class _Budget(msgspec.Struct, array_like=True):
     tokens: _Count
-    messages: _Count  # How many there were when it was learnt.
-    mark: bytes
+    messages: _Count  # How many messages the history had when the budget was learnt.
+    mark: bytes  # A digest that recognises that history, and the scope that it was learnt in.
 
 
 class Memo(msgspec.Struct, array_like=True):
     budgets: dict[str, _Budget] = {}  # By destination.
-    # From which message on each provider has answered. An empty name: not known.
+    # Each provider that has answered, with the index of its first message. An empty name means that
+    # the provider is not known.
     origins: list[tuple[int, str]] = []
 
     @classmethod
@@ -54,7 +58,10 @@ class Memo(msgspec.Struct, array_like=True):
         self.budgets[destination] = _Budget(tokens, len(texts), _mark(scope, texts))
 
     def note_origin(self, provider: str, first: str, messages: int) -> None:
-        """`provider` writes what follows. With nothing known, `first` wrote all before."""
+        """Record that `provider` writes from index `messages` on.
+
+        If nothing is recorded yet, the provider `first` is taken to have written all before.
+        """
         origins = [each for each in self.origins if each[0] < messages] or [(0, first)]
         if origins[-1][1] != provider:
             origins.append((messages, provider))

@@ -21,9 +21,10 @@ from callprep_server.service.envelope import Envelope
 from callprep_server.service.preparing.recipe import described_targets
 from callprep_server.service.target import targets_of
 
-_LEAST_THINKING = 1024
-_KEYS_TRIED = 200
-# By where a body has Claude's thinking: its output limit, and what thinking cannot go with.
+_LEAST_THINKING = 1024  # Tokens: the smallest thinking budget that Claude takes.
+_KEYS_TRIED = 200  # Routing keys tried in search of one that leads to an alias's main model.
+# For each place where a body may have Claude's thinking: the pointer to its output limit, and those
+# to the settings that conflict with thinking.
 _BESIDE_THINKING = {
     "/thinking": ("/max_tokens", ("/temperature", "/top_k", "/tool_choice/name")),
     "/additionalModelRequestFields/thinking": (
@@ -43,7 +44,7 @@ class Caller(NamedTuple):
 
 
 class Routed(NamedTuple):
-    """A routing. Treat it as read-only."""
+    """A `Routing` with what preparing needs to know of it. Treat it as read-only."""
 
     routing: Routing
     targets: list[int]  # For each destination, its place among the recipe's targets.

@@ -39,7 +39,7 @@ class Session:
 
 
 class Sessions(Stems[Session]):
-    """A session that is in use has been taken out."""
+    """The sessions that are idle. A call takes its session out while it uses it."""
 
     def __init__(self, capacity_bytes: int) -> None:
         super().__init__(capacity_bytes)
@@ -51,7 +51,8 @@ class Sessions(Stems[Session]):
 
 
 def stem_of(document: Document, opening: Opening) -> bytes:
-    """The history up to halfway after its first user message.
+    """The bytes by which a conversation is found: its history up to halfway between its first user
+    message and its end.
 
     That is past what conversations share, and short of the cache markers that move at each step.
     """

@@ -33,8 +33,8 @@ class Site(NamedTuple):
     route: rules.Route
     base_url: str
     action: str  # The rest of the path, with `{}` for a model.
-    model: str  # Empty: it is in the body.
-    spelled: str  # That name, as it stands in the path.
+    model: str  # The model that the path names. Empty: the body names it.
+    spelled: str  # The same name as it stands in the path, percent-encoded.
     version: str
 
     def with_model(self, model_id: str) -> str:

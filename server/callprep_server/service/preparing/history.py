@@ -39,7 +39,7 @@ class PreparedHistory(History):
         reserved = plan.reserved_tokens + sum(map(self.price, instructions)) + spare_tokens
         plan = replace(plan, reserved_tokens=reserved)
         super().__init__(envelope.format, plan, fields, revision.tokenizer)
-        # Of the latest call:
+        # What `prepare` found for the latest call:
         self.summary: Any = None  # Its `wire.Report`, which counts the messages added here.
         self.closing: list[bytes] = []  # Messages that go after the history.
         self.is_tightened = False  # It was cut further, since the provider found it too long.
@@ -49,7 +49,7 @@ class PreparedHistory(History):
         return super().size + len(self.envelope.rest) + 2 * sum(map(len, self.recipe.targets))
 
     def is_for(self, revision: Revision, envelope: Envelope) -> bool:
-        """Whether such a call may go on from this history."""
+        """Whether a call with this revision and envelope may reuse this history."""
         return self.revision is revision and self.envelope == envelope
 
     def price(self, text: str) -> int:
@@ -119,7 +119,7 @@ def prepare(
 def _anew(
     last: PreparedHistory, envelope: Envelope, lists_edits: bool, spare_tokens: int = 0
 ) -> PreparedHistory:
-    """The same messages, prepared from the start in another way."""
+    """Prepare the messages of `last` from the start, with another envelope or `spare_tokens`."""
     history = PreparedHistory(last.revision, envelope, last.opening, spare_tokens)
     history.update(0, last.texts)
     return _finish(history, lists_edits)
@@ -155,7 +155,10 @@ def _finish(history: PreparedHistory, lists_edits: bool) -> PreparedHistory:
 
 
 def _tighten(sent: PreparedHistory, overflow: Overflow, lists_edits: bool) -> PreparedHistory:
-    """Cut to a share of what was sent, or as near to that as may be. If nothing can go, keep it."""
+    """Cut further after a provider's "too long", to a share of the tokens that were sent.
+
+    If that is too little, cut as far as possible. If nothing can go, return `sent` unchanged.
+    """
 
     def with_options(**options: Any) -> PreparedHistory:
         return _anew(sent, sent.envelope.with_options(**options), lists_edits)

@@ -26,7 +26,7 @@ _HEAD = jsontext.decoder(_Head)
 
 
 class Opening(NamedTuple):
-    """Where those two messages are, if there are any."""
+    """Where the first user message and the first system message are, if there are any."""
 
     routing_key: str = ""  # A digest of the first user message.
     user_at: int | None = None
@@ -34,7 +34,10 @@ class Opening(NamedTuple):
 
 
 def opening_of(document: Document, known: Opening, same: int) -> Opening:
-    """`known` is that of an earlier history, which had the same first `same` messages."""
+    """Find a history's opening.
+
+    `known` is the opening of an earlier history that had the same first `same` messages.
+    """
     texts, api = document.messages, APIS.get(document.format.name)
     key, user_at, system_at = known
     if user_at is None or user_at >= same:

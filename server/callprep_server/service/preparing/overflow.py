@@ -11,6 +11,7 @@ from callprep_server.providers import too_long
 
 _BYTES_READ = 65_536
 _PAYLOAD_TOO_LARGE = 413
+# An error with one of these statuses is never about length.
 _OTHER_STATUSES = (401, 402, 403, 404, 408, 429)
 _SHARE_WITHOUT_FIGURES = 0.7
 _MARGIN = 0.9  # There is only one more try, and our counts are not the provider's.
@@ -19,15 +20,20 @@ _ESCAPES = {"\\u003e": ">", "\\u003c": "<", "\\u0027": "'", "\\u0060": "`"}
 
 @dataclass(frozen=True, slots=True)
 class Overflow:
-    """What an error tells of a request that was too long, in the provider's tokens. 0: nothing."""
+    """What an error says of a request that was too long, in the provider's tokens.
 
-    room: int = 0  # For the input.
-    sent: int = 0
-    at_least: int = 0  # Were sent.
+    A figure that the error does not give is 0.
+    """
+
+    room: int = 0  # The tokens that the input may have.
+    sent: int = 0  # The tokens that the input had.
+    at_least: int = 0  # A lower bound on `sent`, where the error gives only that.
     may_pass: bool = False  # The same request may be taken later.
 
     def share(self, tokens: int, window: int = 0) -> float:
-        """What share to send now. Our own count and window stand in for what is not told."""
+        """The share of the request to send now. Our own count and window stand in for missing
+        figures.
+        """
         if not (room := self.room or window):
             return _SHARE_WITHOUT_FIGURES
         if self.sent >= room:

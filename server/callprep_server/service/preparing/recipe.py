@@ -1,4 +1,6 @@
-"""All of a prepared call that does not depend on its messages, worked out once a conversation."""
+"""The part of a prepared call that does not depend on its messages, worked out once per
+conversation.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -138,7 +140,9 @@ class _Builder:
         return bool(described) or not self._is_plain(target) or self._is_for_provider()
 
     def _is_for_provider(self) -> bool:
-        """Whether the AI SDK's provider asks, which has no model but the one described to it."""
+        """Whether the AI SDK's callprep provider asks, which has no model until one is
+        described.
+        """
         return self._envelope.is_from_ai_sdk and bool(self._options.model)
 
     def _sheet(self, target: Target) -> Worksheet | None:
@@ -161,7 +165,10 @@ class _Builder:
         return sheet
 
     def _sdk_thinking(self, target: Target) -> list[defaults.Default]:
-        """`drop_stale_thinking` in the AI SDK, which takes it only beside adaptive thinking."""
+        """The defaults that do what `drop_stale_thinking` does, for a call of the AI SDK.
+
+        The SDK takes that setting only beside adaptive thinking.
+        """
         if not self._envelope.is_from_ai_sdk or target.api != "anthropic":
             return []
         keys = ("providerOptions", "anthropic", "thinking")
@@ -182,7 +189,7 @@ class _Builder:
             each.HasField("provider_drops_stale_thinking") for each in (self._options, target.prune)
         ):
             return False
-        with suppress(Refusal):  # It counts only once this is the target to call.
+        with suppress(Refusal):  # A refusal matters only once this target is the one to call.
             fields = self._fields_with(self._changes(sheet, target) if sheet else {})
             policy = self._plan(target, fields, len(self._envelope.rest)).policy
             edits = policy.budget or policy.tool_rules or policy.keep_reasoning is not None
@@ -209,7 +216,7 @@ class _Builder:
         return {**self._fields, **{key: jsontext.value(value) for key, value in changed.items()}}
 
     def _plan(self, target: Target | None, fields: Fields, size: int) -> Plan:
-        if target and self._api:  # Those that hold are in the body by now.
+        if target and self._api:  # The settings and instructions that apply are in the body by now.
             target = replace(target, settings={}, instructions=())
         request = self._format.facts(fields)
         version, betas = (

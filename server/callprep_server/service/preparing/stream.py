@@ -15,7 +15,7 @@ from callprep_server.service.revision import Revision
 
 
 class PrepareStream:
-    """The model calls of one agent run. After a `Refusal` it is of no more use."""
+    """The model calls of one agent run. It must not be used after a `Refusal`."""
 
     def __init__(self, revision: Callable[[], Revision]) -> None:
         self._current = revision
