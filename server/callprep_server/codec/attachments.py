@@ -1,4 +1,4 @@
-"""Outline a file for the provider's limits, and note a label of an image that is not true."""
+"""Outline a file for the provider's limits, and note an image whose media type is wrong."""
 
 from sys import maxsize
 
@@ -16,7 +16,7 @@ _LONGEST_LABEL = 100
 
 
 def outline_of(profile: Profile, media_type: str, source: str | bytes) -> File:
-    """Only what one of the profile's limits needs is read from the file."""
+    """Outline a file. Its content is read only where one of the profile's limits needs that."""
     modality, _, kind = (_label_in(source) or media_type).lower().partition("/")
     limits = profile.limits
     size = len(source) * 4 // 3 if isinstance(source, bytes) else len(source)
@@ -36,7 +36,10 @@ def outline_of(profile: Profile, media_type: str, source: str | bytes) -> File:
 def note_label(
     profile: Profile, message: Message, part: Part, path: Path, label: str, source: str | bytes
 ) -> None:
-    """Check the `label` at `path`: a media type, a bare one such as `png`, or a data URL."""
+    """Note a flaw if the `label` at `path` names another kind of image than `source` is.
+
+    The label is a media type, a bare subtype such as `png`, or a data URL.
+    """
     if not (profile.checks_image_labels and label):
         return
     if (kind := media.image_kind(source)) in _COMMON_IMAGES:
@@ -47,7 +50,7 @@ def note_label(
 
 
 def note_label_in_url(profile: Profile, message: Message, part: Part, path: Path, url: str) -> None:
-    """The same for a URL, which has a label only if it holds its data."""
+    """Check the media type in a data URL, as `note_label` does. Other URLs have none."""
     if profile.checks_image_labels and _label_in(url):
         note_label(profile, message, part, path, url, url)
 

@@ -1,6 +1,6 @@
 """Tell what a history is when it is not in the format given, so that the error names the cause.
 
-Each format knows its own marks. Those here are of files that callprep does not read.
+Each format recognises its own messages. The checks here are for files that callprep does not read.
 """
 
 import re
@@ -33,7 +33,7 @@ _FOREIGN = {
 
 
 class Recognisable(Protocol):
-    """What a format says of its own marks. `JsonFormat` explains each."""
+    """What detection asks of a format. `JsonFormat` explains each member."""
 
     @property
     def name(self) -> str: ...
@@ -65,7 +65,7 @@ def owner_of_part_types() -> dict[str, str]:
 
 
 def of_messages(texts: Sequence[jsontext.Text]) -> str | None:
-    """The first format, known or foreign, that one of the first messages shows the marks of."""
+    """The name of the format, known or foreign, that the first messages seem to be in."""
     for message in _sample(texts):
         if seen := _foreign(message):
             return seen
@@ -77,7 +77,7 @@ def of_messages(texts: Sequence[jsontext.Text]) -> str | None:
 
 
 def foreign(texts: Sequence[jsontext.Text]) -> str | None:
-    """What the first message is, if it shows the marks of something that callprep does not read."""
+    """The name of the foreign format that the first message seems to be in, if any."""
     return next(map(_foreign, _sample(texts[:1])), None)
 
 
@@ -147,7 +147,7 @@ def of_body(body: Mapping[str, Raw]) -> str | None:
 
 
 def of_fields(fields: Mapping[str, Any]) -> tuple[str, str] | None:
-    """A format that a body's other fields show the marks of, and the field that does."""
+    """The format that a body's other fields point to, and the field that shows it."""
     for each in json_formats():
         if field := each.tells_body(fields):
             return each.name, field

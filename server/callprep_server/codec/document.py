@@ -14,7 +14,8 @@ from callprep_server.codec.json_format import JsonFormat
 from callprep_server.codec.misread import as_misread
 from callprep_server.errors import Refusal, invalid
 
-_STAND_IN = b'"%s"' % secrets.token_hex(16).encode()  # No caller can send it.
+# Takes the place of the messages that are already split. It is random, so no caller can send it.
+_STAND_IN = b'"%s"' % secrets.token_hex(16).encode()
 _FORMAT_NUMBERS = frozenset(pb.Format.values())
 _SAMPLE_BYTES = 256
 _BETWEEN_VALUES = b", \t\r\n"
@@ -42,22 +43,26 @@ class Document:
         self.pointer = ""  # To the list of messages.
         self.is_list = True
         self._body: dict[str, Raw] | None = None
-        self._list: Raw | None = None  # As it stands in the text, until its place has been found.
+        self._list: Raw | None = None  # The list's own text, until `_span` says where it is.
         self._span: tuple[int, int] | None = None
-        self._sliced_bytes = len(text)  # Of the text that its first messages are slices of.
+        # The length of the text that the first messages are slices of.
+        self._sliced_bytes = len(text)
         if not (earlier and earlier.format is format and self._continue(earlier)):
             self._split(text)
 
     def _continue(self, earlier: "Document") -> bool:
-        """Split only what follows the shared messages, with a stand-in for those."""
+        """Split only what follows the messages shared with `earlier`, and say whether
+        that worked.
+        """
         shared, start, end = earlier._shared_with(self.text)
-        if 2 * end < earlier._sliced_bytes:  # Its slices would keep too much alive.
+        # Reusing its slices would keep too much of the old text alive.
+        if 2 * end < earlier._sliced_bytes:
             return False
         jsontext.check_values(self.text)
         try:
             self._split(b"".join((self.text[: start + 1], _STAND_IN, self.text[end:])))
         except Refusal:
-            return False  # The whole text gives the error its true place.
+            return False  # Splitting the whole text will give the error's true position.
         listed = self._list
         if listed is None or not self.messages or bytes(self.messages[0]) != _STAND_IN:
             return False
@@ -68,7 +73,9 @@ class Document:
         return True
 
     def _shared_with(self, text: bytes) -> tuple[int, int, int]:
-        """How many messages a text starts with too, where their list starts, and their end."""
+        """How many of these messages `text` also starts with, and the offsets of their list's start
+        and of their end.
+        """
         own = memoryview(self.text)
         if (span := self._span) is None:
             if self._list is None:
@@ -127,7 +134,7 @@ class Document:
 
 
 def common_bytes(first: bytes, second: bytes) -> int:
-    """How far two texts agree. It halves the range, so each byte is compared about once."""
+    """The length of two texts' common start. It bisects, so each byte is compared about once."""
     view, known, most = memoryview(first), 0, min(len(first), len(second))
     while known < most:
         middle = (known + most + 1) // 2

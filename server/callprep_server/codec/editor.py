@@ -13,7 +13,10 @@ _PLACE = itemgetter(0, 1)
 
 
 class Editor:
-    """Edits a list that starts as one value. Paths lead into that value, which is read lazily."""
+    """Edits one JSON value, which is parsed lazily, and can add values before and after it.
+
+    Paths lead into that one value.
+    """
 
     def __init__(self, text: jsontext.Text) -> None:
         self._values: list[Any] = [Raw(text)]

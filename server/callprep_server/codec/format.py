@@ -92,18 +92,21 @@ class Format(ABC):
     results_are_users: ClassVar[bool] = False  # Results stand in user messages.
     markers_are_blocks: ClassVar[bool] = False  # A cache marker does not go with its part.
     orders_thinking: ClassVar[bool] = False  # Thinking is a block among a message's others.
-    harmless_bytes: ClassVar[int] = sys.maxsize  # Up to this, a message needs no `check_limits`.
+    # A message up to this size needs no `check_limits`.
+    harmless_bytes: ClassVar[int] = sys.maxsize
 
     def __init__(self, meter: Meter | None, profile: Profile, in_body: bool) -> None:
         self.meter = meter
         self.profile = profile
         self.has_provider = profile is not NO_PROVIDER
-        self.strict = self.has_provider or bool(meter)  # If not, only what rules need is read.
+        # If false, only what the rules need is read.
+        self.strict = self.has_provider or bool(meter)
         # What `read_message` has found for `inspect` to look at.
         self.unknown_fields: list[Any] = []
-        self.tool_names: frozenset[str] | None = None  # Those declared. None: not all are known.
-        self._valid_names: set[str] = set()  # Of tools, so that each is checked once a reading.
-        self.levels = 2 if in_body else 1  # Of JSON around each message.
+        # The names of the declared tools. None: not all are known.
+        self.tool_names: frozenset[str] | None = None
+        self._valid_names: set[str] = set()  # Tool names already checked in this call of `read`.
+        self.levels = 2 if in_body else 1  # The levels of JSON nesting around each message.
 
     @classmethod
     def facts(cls, fields: Fields) -> BodyFacts:
@@ -117,7 +120,10 @@ class Format(ABC):
 
     @classmethod
     def declared_tools(cls, fields: Fields) -> frozenset[str] | None:
-        """The names of all of a body's tools, where a message can refer to one and they show."""
+        """The names of all the tools that a body declares.
+
+        None if the body does not show them all, or if this format's messages cannot refer to one.
+        """
         return None
 
     def mended_fields(self, fields: Fields) -> dict[str, Any]:
@@ -218,7 +224,7 @@ class Format(ABC):
     def moved_markers(
         self, old_text: Any, text: Any, messages: Sequence[Message], index: int
     ) -> Message | None:
-        """The outline of `text`, if only markers tell it from the message at `index`."""
+        """The outline of `text` if it differs from the message at `index` only in cache markers."""
         old, new = messages[index], self.read_again(text, messages, index)
         if not (old.markers or new.markers) or _shape(old) != _shape(new):
             return None

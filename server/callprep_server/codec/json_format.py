@@ -63,7 +63,7 @@ class JsonFormat(Spelling):
         self.decode: Callable[[Any], Any] = decoder.decode
         self._last: tuple[Any, Any] = (None, None)
 
-    # Its tell-tale marks.
+    # Recognising the format.
 
     @classmethod
     def tells_message(cls, message: Mapping[str, Any]) -> bool:
@@ -99,7 +99,9 @@ class JsonFormat(Spelling):
         jsontext.check_depth(text, self.levels)
 
     def read_unusual(self, text: Any, error: Exception) -> Message:
-        """It has unknown fields, a lone surrogate or a fault, which the usual decoder stops at."""
+        """Read a message that the usual decoder stops at: for unknown fields, a lone surrogate or a
+        fault.
+        """
         usual, self.decode = self.decode, partial(self.decode_leniently, self.decoders)
         try:
             return self.read_message(text)
@@ -129,7 +131,11 @@ class JsonFormat(Spelling):
                 self._keep_unknown(message, _holder(parts, path), fields, index)
 
     def _keep_unknown(self, message: Message, part: Part | None, fields: Any, index: int) -> None:
-        """Count unknown fields with the part that has them. It, or its message, is not empty."""
+        """Count unknown fields with their part or, if they are the message's, with one of its
+        parts.
+
+        A message whose unknown fields hold content no longer counts as blank.
+        """
         if part and part.flags & UNKNOWN:
             return  # All of it has been counted.
         of_message = part is None

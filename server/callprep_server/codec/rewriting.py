@@ -165,7 +165,7 @@ class Rewriting:
             self._format.mark(self._editor, part, marker)
 
     def _insert_note(self, text: str, left: list[Part]) -> None:
-        """It goes behind any results, since those have to come first."""
+        """Insert a note as a text block, behind any results, since those have to come first."""
         format, editor, path = self._format, self._editor, (self._format.content_key,)
         content = editor.get(path)
         if type(content) is list:
@@ -241,7 +241,10 @@ class Rewriting:
     def _place(
         self, groups: list[tuple[Editor, list[Editor]]], added: Editor, joins: bool, only_last: bool
     ) -> None:
-        """Have a message join one of its role, if it `joins` or roles alternate."""
+        """Merge a message into an earlier one of its role, if it `joins` or roles must alternate.
+
+        Otherwise it starts a group of its own.
+        """
         if joins or self._format.profile.alternates_roles:
             role = _role(added)
             for first, others in reversed(groups[-1:] if only_last else groups):

@@ -1,6 +1,6 @@
 """How a JSON format spells each edit. `rewriting.py` decides what to do, and calls these.
 
-Each method has the commonest spelling, which a format overrides where its own is another.
+Each method has the most common spelling, which a format overrides where its own differs.
 """
 
 from abc import abstractmethod
@@ -23,7 +23,8 @@ class Spelling(Format):
     """The half of `JsonFormat` that writes."""
 
     content_key: ClassVar[str] = "content"
-    output_key: ClassVar[str] = "content"  # Of a result that is a message of its own.
+    # Where a result that is a message of its own has its output.
+    output_key: ClassVar[str] = "content"
     text_type: ClassVar[str] = "text"
     results_in_call_order: ClassVar[bool] = False
 

@@ -1,4 +1,7 @@
-"""The text of a message's parts. It is what a format gives the meter, so the two cannot differ."""
+"""Get the text of a message's parts by recording what its format gives the meter.
+
+So the text that a cut reads is always the text that was counted.
+"""
 
 from typing import Any
 
