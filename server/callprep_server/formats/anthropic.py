@@ -42,7 +42,8 @@ from callprep_server.tokens.meter import Meter
 
 _ROLES = {"user": USER, "assistant": ASSISTANT, "system": SYSTEM}
 _CONTINUATIONS = ("resumption", "compaction", "fallback_credit_token")
-_LONGEST_SETTING, _MOST_BETAS = 64, 32  # A `BodyFacts` is kept as the key of its plan.
+# These bound a `BodyFacts`, which is kept as the cache key of its plan.
+_LONGEST_SETTING, _MOST_BETAS = 64, 32
 _OPEN_LIST = ord("[")
 # Claude Code opens with this line, and a hash in it changes with each call. The count must not.
 _BILLING_LINE = "x-anthropic-billing-header:"
@@ -104,7 +105,8 @@ class Anthropic(JsonFormat):
             count(fields.get("max_tokens")),
             drops_stale_thinking=behavior == "drop_block",
             calls_on_server=dig(fields, "thread", "type") not in (None, "create"),
-            # The body's own marker comes after all others, so it is no matter to their order.
+            # The body's own marker comes after all others. Counted as long-lived, it does not
+            # affect their order.
             cache_markers=(*markers, *[True] * bool(fields.get("cache_control"))),
             long_marker_at_end=is_long_lived(fields.get("cache_control")),
             thinking=string(dig(fields, "thinking", "type")),
@@ -176,7 +178,7 @@ class Anthropic(JsonFormat):
         kind, meter = string(block.type), self.meter
         if kind == "text":
             part = self.text_part(slot, block.text, EMPTY)
-            if self.unknown_fields:  # `citations` is one.
+            if self.unknown_fields:  # `citations` counts as an unknown field.
                 cited, path = self.element(text, slot).get("citations"), (*slot, "citations")
                 if message.role == ASSISTANT:
                     citations.note_citations(part, cited, path)
@@ -208,14 +210,15 @@ class Anthropic(JsonFormat):
             if kind == "document" and message.role == ASSISTANT and self.profile.checks_block_roles:
                 part.media = (File("file", len(block.source), is_unreadable=True),)
                 part.flags |= HAS_MEDIA
-            if meter and self.unknown_fields:  # `citations` is one.
+            if meter and self.unknown_fields:  # `citations` counts as an unknown field.
                 self._cite(part, self.element(text, slot))
         else:
             part = self.other_part(slot, block.type, text, UNMARKABLE)
             message.flags |= PROTECTED if kind in _KEPT else 0
             if kind == "search_result":
                 part.sources = (citations.SEARCH_RESULT,)
-            elif kind == "compaction" and jsontext.value(block.content):  # Null: it failed.
+            # A null content means that the compaction failed.
+            elif kind == "compaction" and jsontext.value(block.content):
                 part.flags |= COMPACTION
             elif meter and kind == "tool_addition":
                 meter.load(part, string(dig(self.element(text, slot), "tool", "name")))
@@ -236,7 +239,10 @@ class Anthropic(JsonFormat):
     def _without_rejected(
         self, message: Message, part: Part, path: Path, blocks: list[Any]
     ) -> list[Any]:
-        """Empty text is rejected, and so is a reference to a tool that is not declared."""
+        """The blocks that the provider takes. Each of the others is noted as a flaw.
+
+        It rejects empty text, and a reference to a tool that is not declared.
+        """
         kept, declared = [], self.tool_names
         for index, block in reversed(list(enumerate(blocks))):
             kind, name = dig(block, "type"), string(dig(block, "tool_name"))

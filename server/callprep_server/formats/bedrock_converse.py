@@ -162,7 +162,7 @@ class BedrockConverse(JsonFormat):
         return message
 
     def _label_documents(self, message: Message, blocks: list[_Block]) -> None:
-        """A document needs a text block in its message."""
+        """Add a text block to a message that has documents but no text, as Converse demands."""
         if last := next((p for p in reversed(message.parts) if blocks[p.slot[1]].document), None):
             label = jsontext.encode(self.text_block(DOCUMENT_LABEL))
             note_flaw(message, last, ("content", len(blocks)), label)

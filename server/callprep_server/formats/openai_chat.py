@@ -328,7 +328,7 @@ class OpenAiChat(JsonFormat):
         super().inspect(message, text, index)
 
     def remove(self, editor: Editor, gone: list[Part], left: list[Part]) -> None:
-        """An empty list is rejected, so `tool_calls` goes with its last call."""
+        """Remove parts. An empty list is rejected, so `tool_calls` goes with its last call."""
         staying = {part.slot[0] for part in left if part.slot}
         for key in dict.fromkeys(part.slot[0] for part in gone if part.slot[0] not in staying):
             if key == "content":

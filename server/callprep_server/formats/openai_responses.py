@@ -55,7 +55,7 @@ _ANSWERS: dict[str, dict[str, str]] = {
     "shell_call": {},
     "apply_patch_call": {"status": "failed"},
 }
-# Calls of which it is known that the provider wants an output, though none can be made up.
+# Calls that the provider wants an output for, but for which none can be made up.
 _UNANSWERABLE = ("computer_call", "tool_search_call")
 # Item ids that other providers and proxies are known to make, or that OpenAI could not have.
 _FOREIGN_ID = re.compile(

@@ -109,7 +109,9 @@ def remove_item_id(editor: Editor, options: Path) -> None:
 
 
 def reasoning_part(format: Format, slot: Any, text: str) -> Part:
-    """Outline reasoning. A blank that the provider insists on is none, so no rule takes it."""
+    """Outline reasoning. Filler that the provider insists on is not reasoning, so no rule removes
+    it.
+    """
     if format.profile.reasoning_filler and text == format.profile.reasoning_filler:
         return Part(OTHER, slot, BLANK | UNMARKABLE)
     part = Part(REASONING, slot)
@@ -134,7 +136,7 @@ def _is_filler(part: Part) -> bool:
 
 
 def check_reasoning(format: Format, message: Message) -> None:
-    """The SDK's providers skip reasoning that they cannot send, which may leave a message empty."""
+    """Flag reasoning that the SDK's provider would skip, which may leave its message empty."""
     takes = format.profile.takes_reasoning
     for part in message.parts if takes == "none" else ():
         part.flags |= REJECTED if part.kind == REASONING else 0
@@ -205,7 +207,10 @@ def read_file(format: Format, part: Part, media_type: str) -> None:
 
 
 def refuse_markers(message: Message) -> None:
-    """OpenAI takes no cache marker on what the model wrote. The SDK reads none on a bare string."""
+    """Flag the parts that cannot carry one of OpenAI's cache markers.
+
+    OpenAI takes none on what the model wrote, and the SDK reads none on a bare string.
+    """
     for part in message.parts:
         if message.role == ASSISTANT or (message.role == USER and len(part.slot) == 1):
             part.flags |= UNMARKABLE

@@ -173,7 +173,7 @@ class Typed(Format):
         return inline
 
     def _check_surrogates(self, message: Message, part: Part, path: Path, text: Raw) -> None:
-        """Only the JSON in a proto can hold one."""
+        """Note a flaw for a lone surrogate. In a proto, only the JSON fields can hold one."""
         if self.profile.rejects_lone_surrogates and jsontext.has_lone_surrogates(text):
             note_flaw(message, part, (*part.slot, *path), jsontext.minified(text))
 
@@ -249,7 +249,10 @@ class Typed(Format):
 
 
 def _with_bulk_edits(text: bytes, edits: Sequence[Edit]) -> bytes:
-    """Rules, and a change of provider, make these edits to most messages, so they skip the JSON."""
+    """Make the commonest edits directly on the proto, which is quicker than going through JSON.
+
+    Rules, and a change of provider, make these edits to most messages.
+    """
     message = pb.ModelMessage.FromString(text)
     parts, gone = message.parts.parts, []
     for edit in edits:

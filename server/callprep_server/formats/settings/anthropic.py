@@ -62,7 +62,8 @@ def drop_stale_thinking(sheet: Worksheet) -> None:
     if type(thinking) is not dict or "block_binding" in thinking:
         return
     if thinking.get("type") in (None, "adaptive", "enabled"):
-        if "type" not in thinking:  # It is required, and this is the default of all that bind.
+        # The type is required, and every model that binds its thinking defaults to adaptive.
+        if "type" not in thinking:
             sheet.put("/thinking/type", "adaptive")
         sheet.put("/thinking/block_binding", {"prefix_mismatch_behavior": "drop_block"})
         sheet.add_header_value(_BETA, _BINDING_BETA)

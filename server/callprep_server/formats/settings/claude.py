@@ -1,4 +1,4 @@
-"""Claude's own settings, as every API that it is behind spells them."""
+"""Claude's own settings, shared by the APIs through which it is called."""
 
 from typing import Any
 
@@ -49,7 +49,7 @@ def accepted(sheet: Worksheet, model: Claude, thinking: Json, effort: Any) -> tu
 
 
 def beside_body(sheet: Worksheet, thinking: Json, limit: Any, conflicts: bool) -> Json:
-    """Thinking that goes with the body's own output limit, sampling and choice of tool."""
+    """Fit the thinking to the body's own output limit. With `conflicts`, leave it out."""
     if conflicts and is_on(thinking):
         sheet.left_out["thinking"] = "cannot be combined with the request's sampling or tool choice"
         return {}

@@ -29,7 +29,7 @@ _CLAUDE_DESCRIBES = (
 
 
 def for_openai(schema: Json) -> Any:
-    """Without `propertyNames` and patterns that look around, and with plain references."""
+    """The schema without `propertyNames` or lookaround patterns, and with plain references."""
     root = _rewrite(schema, _openai_node)
     table, _, name = str(root.get("$ref")).removeprefix("#/").partition("/")
     if "allOf" in schema and isinstance(named := jsontext.dig(root, table, name), dict):
@@ -39,12 +39,12 @@ def for_openai(schema: Json) -> Any:
 
 
 def for_gemini(schema: Json) -> Any:
-    """With an `enum` of one value for each `const`."""
+    """The schema with an `enum` of one value in place of each `const`."""
     return _rewrite(schema, _gemini_node)
 
 
 def for_claude(schema: Json) -> Any:
-    """With closed objects, and with the constraints that it does not take put into words."""
+    """The schema with closed objects, and the constraints that Claude rejects put into words."""
     return _rewrite(schema, _claude_node)
 
 

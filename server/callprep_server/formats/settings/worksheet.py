@@ -1,4 +1,7 @@
-"""The work sheet of one translation. A setting that nothing takes from it is named as left out."""
+"""The worksheet on which an alias's settings are translated for one API.
+
+An API's module takes from it each setting that it spells. What remains is reported as left out.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -35,7 +38,7 @@ class Callee(NamedTuple):
 
 
 class Worksheet:
-    """What is still to be spelled for one model and one body, and what has come of the rest."""
+    """The settings still to be spelled for one model and body, and the defaults made so far."""
 
     def __init__(
         self,
@@ -56,7 +59,8 @@ class Worksheet:
         self.headers: dict[str, str] = present(self.settings.pop("headers", {}))
         self.defaults: list[Default] = []
         self.opening: list[Json] = []  # Messages for the start of the history.
-        self.left_out: dict[str, str] = {}  # Why, by the setting's name.
+        # The reason for each setting that is left out, by its name.
+        self.left_out: dict[str, str] = {}
         for name, kind in _OPTION_TYPES.items():
             try:
                 msgspec.convert(self.options.get(name), kind | None)
@@ -69,11 +73,11 @@ class Worksheet:
         return present({key: value for table in tables for key, value in table.items()})
 
     def said(self, pointer: str) -> Any:
-        """What the body itself has there."""
+        """The value that the request's own body has at a pointer, or None."""
         return dig(self.body, *keys_of(pointer))
 
     def unsaid(self, *pointers: str) -> tuple[str, ...]:
-        """Those at which this body has nothing. In another body, a value there may conflict."""
+        """The pointers at which this body has nothing, though another body may have a conflict."""
         return tuple(each for each in pointers if self.said(each) is None)
 
     def put(self, pointer: str, value: Any, *unless: str, only_with: str = "") -> None:
@@ -82,12 +86,12 @@ class Worksheet:
             self.defaults.append(Default(pointer, value, unless, only_with))
 
     def move(self, source: Json, pointers: Mapping[str, str], *unless: str) -> None:
-        """Spell those of `settings` or `options` that need only another name."""
+        """Move settings or options from `source` to defaults, each at its pointer in `pointers`."""
         for name, pointer in pointers.items():
             self.put(pointer, source.pop(name, None), *unless)
 
     def leave_out(self, why: str, *names: str) -> None:
-        """Give up on those of these settings or options that are set."""
+        """Drop these settings or options, and record `why` for each that was set."""
         for name in names:
             if self.settings.pop(name, self.options.pop(name, None)) is not None:
                 self.left_out[name] = why
@@ -136,8 +140,10 @@ class Api:
     """How one API spells a call."""
 
     spell: Callable[[Worksheet], None]
-    namespaces: tuple[str, ...]  # Of `providerOptions`, weakest first; the provider's own follows.
-    model_key: Callable[[Fields], str]  # Empty: the model's id is in the URL.
+    # The keys of `providerOptions` that apply, weakest first. The provider's own comes last.
+    namespaces: tuple[str, ...]
+    # The key of the model's id in a body. Empty: the id is in the URL.
+    model_key: Callable[[Fields], str]
     user_turn: Callable[[str], Json]
     instructions_in_history: bool = False  # A system message there outranks the alias's.
 
