@@ -62,5 +62,5 @@ class TokenCosts:
     input_room: InputRoom = shared_window
 
 
-# A model of no known family is counted as the dearest of the open ones.
+# A model of no known family is counted as the most expensive of the open ones.
 UNKNOWN_MODEL = TokenCosts(Estimate("open"), tools=200, write_schema=schemas.as_json)

@@ -14,7 +14,7 @@ _END = ContextVar("deadline", default=inf)
 
 
 class Passed(TimeoutError):
-    """The call's deadline has passed. The history that was being read is of no more use."""
+    """The call's deadline has passed. The history that was being read must be thrown away."""
 
 
 @contextmanager

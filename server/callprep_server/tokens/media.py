@@ -20,7 +20,7 @@ from callprep_server.tokens.images import Size
 # What a file behind a URL or an id is taken to hold.
 ASSUMED_PAGES = 10
 ASSUMED_SECONDS = 120
-# The fewest bytes that a file which cannot be read is taken to spend.
+# To bound a file that cannot be read: the fewest bytes that a page, a second or a token takes.
 _PAGE_BYTES = 2000
 _AUDIO_SECOND_BYTES = 2000
 _VIDEO_OR_PCM_SECOND_BYTES = 12_000
@@ -28,7 +28,8 @@ _TOKEN_BYTES = 2
 
 _MOST_TOKENS = 10_000_000  # A header can claim anything.
 _HEADER_CHARACTERS = 4096
-_FIRST_CHARACTERS = 128  # They hold the start of a data URL, and the bytes that tell a kind.
+# Enough for the start of a data URL and the bytes that identify a file's kind.
+_FIRST_CHARACTERS = 128
 _DATA_URL = re.compile(r"data:([^,;]*)([^,]*),", re.IGNORECASE)
 _URL_OR_ID = re.compile(r"[a-z][a-z\d+.-]{0,30}:\S|(?:file[-_]|files/)[\w-]{1,100}$", re.IGNORECASE)
 
@@ -38,7 +39,7 @@ class Clip(NamedTuple):
 
     start: float | None = None  # Seconds.
     end: float | None = None
-    frames_a_second: float | None = None  # The costs are for one.
+    frames_a_second: float | None = None  # None: one, which the costs assume.
 
 
 class Cost(NamedTuple):
@@ -123,7 +124,8 @@ def _bytes_of(source: str | bytes) -> bytes | None:
         return None
     data = source.encode()
     digits = data.translate(bytes.maketrans(b"-_", b"+/"), b"\r\n=")
-    digits = digits[:-1] if len(digits) % 4 == 1 else digits  # It was cut.
+    # Truncated base64 may end in a digit that encodes no byte.
+    digits = digits[:-1] if len(digits) % 4 == 1 else digits
     try:
         return base64.b64decode(digits + b"=" * (-len(digits) % 4), validate=True)
     except ValueError:

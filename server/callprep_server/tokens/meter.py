@@ -99,7 +99,9 @@ class Meter:
                 self.flush()
 
     def reasoning(self, part: Part, text: str) -> None:
-        """Charge for reasoning. Its signature holds this text again, and pays for the rest."""
+        """Charge for reasoning. Its signature repeats this text, so `sealed` charges only for the
+        rest.
+        """
         self._shown = (part, len(text))
         self.text(part, text)
 

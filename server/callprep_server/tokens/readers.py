@@ -37,8 +37,8 @@ _SHARED_STRINGS = "xl/sharedStrings.xml"
 _SHARED_CELL = re.compile(r' t="s"[^<>]{0,200}><v>(\d+)')
 _TAG = re.compile(r"<[^<>]*>")
 _END_OF_CELL_OR_LINE = re.compile(r"</(?:c|row|[wa]:p|text:[ph])>")
-_MOST_GROWTH = 100  # Of an Office file when it is unpacked.
-_MOST_UNPACKED = 64 * 1024 * 1024
+_MOST_GROWTH = 100  # The most times its own size that a file may unpack to.
+_MOST_UNPACKED = 64 * 1024 * 1024  # Bytes.
 
 _IS_READING = ContextVar("is_reading", default=False)
 
@@ -76,7 +76,8 @@ def reader(read: Callable[[bytes], _T | None]) -> Callable[[bytes], _T | None]:
             return None
         finally:
             _IS_READING.reset(token)
-            deadline.check()  # A library may have taken the deadline for damage.
+            # A library may have caught the deadline's error as damage to the file.
+            deadline.check()
 
     return attempt
 
@@ -110,7 +111,7 @@ def pdf_pages(data: bytes) -> int:
 
 @functools.cache
 def _withhold_pypdf_warnings() -> None:
-    """They quote the file. Those about an application's own files are left alone."""
+    """Silence pypdf's warnings while a reader runs, since they quote the file."""
     for name in list(sys.modules):
         if name.partition(".")[0] == "pypdf":
             logging.getLogger(name).addFilter(lambda _: not _IS_READING.get())
