@@ -302,9 +302,7 @@ class Linking(Scan):
         self._links.faulty[part.at] = None
 
     def _move_on(self, index: int) -> None:
-        """Abandon the calls that still wait for results, since a user or system message
-        has come.
-        """
+        """Abandon the calls that still wait, since a user or system message has come."""
         message, notes, orphans = self.messages[index], self._notes, self._links.orphans
         self._abandon_waiting()
         if message.role == USER and all(p.kind != RESULT or p in orphans for p in message.parts):

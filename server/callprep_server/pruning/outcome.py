@@ -179,9 +179,7 @@ class Outcome:
                 yield self._filled(index, edit)
 
     def _filled(self, index: int, edit: Edit) -> Edit:
-        """Give a `TakePart` or `TakeMessage` the message that it takes from, and the content's
-        edits.
-        """
+        """Give a `TakePart` or `TakeMessage` its source message, and that content's own edits."""
         if type(edit) is TakePart:
             source = edit.part.at
             edits = _changes(self._decisions.edits.get(edit.part, ()))
@@ -200,9 +198,7 @@ class Outcome:
         return (link.call.at, link.call.position) < (call.at, call.position)
 
     def _savings(self, message: Message, edits: Sequence[Edit], goes: bool) -> int:
-        """The tokens that a message's edits save. An addition with an anchor is counted with that
-        part.
-        """
+        """The tokens that a message's edits save. An anchored addition counts with its anchor."""
         parts, removed, tokens = message.parts, self._decisions.removed, self._decisions.tokens
         framing = self._content.empty_message_tokens
         saved, emptied = framing if goes and not parts else 0, bool(parts) and not goes

@@ -13,9 +13,8 @@ PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"  # Google documents i
 # For a turn that the provider wants and nobody took.
 ASSISTANT_TURN = "(No reply.)"
 USER_TURN = "(Start of the conversation.)"
-GO_ON = (  # Added after a last assistant message, where the model refuses to continue one.
-    "Continue."  # After last words of the assistant's that the model would refuse to go on from.
-)
+# Added after a last assistant message, where the model refuses to continue one.
+GO_ON = "Continue."
 
 # What a budget adds. None of it stands in the model's turns.
 PLACEHOLDER = "[removed to fit the context window]"

@@ -81,8 +81,9 @@ def _keep_parts(draft: Draft, wanted: Sequence[tuple[Unit, Part]]) -> None:
 
 
 def _keep_the_context(draft: Draft) -> None:
-    """Keep or note the units that the kept ones would mislead without, and keep a step whose result
-    can carry the notes.
+    """Keep or note the units that the kept ones would mislead without.
+
+    Then keep a step whose result can carry the notes.
     """
     units = draft.survey.units
     staying = sorted(draft.kept, key=units.places.__getitem__, reverse=True)

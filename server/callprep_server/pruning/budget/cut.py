@@ -48,9 +48,7 @@ def _without_too_large_a_step(survey: Survey, floor: Floor) -> Floor | None:
 
 
 def _fill(survey: Survey, floor: Floor) -> Cut:
-    """Draft by estimates, count the result, and draft again with the room corrected by
-    the error.
-    """
+    """Draft by estimates, count the result, and draft again with the room corrected."""
     target, usual = survey.point.target, target_above(floor.tokens, survey.budget)
     if 2 * (target - floor.tokens) < usual - floor.tokens:
         target = usual  # Sizes alone do not show all that a provider needs kept.

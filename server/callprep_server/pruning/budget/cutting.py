@@ -58,9 +58,7 @@ class Cutting(Stage):
 
     @property
     def tokens_invalidated(self) -> int:
-        """An upper bound on the cached tokens that the model must read anew because this call was
-        cut.
-        """
+        """An upper bound on the cached tokens that a cut at this call makes the model reread."""
         messages, made = self.messages, self._made
         if not self.has_cut or made.at != len(messages):
             return 0

@@ -100,9 +100,7 @@ class Floor:
         self.tokens += self.size(part)
 
     def _share(self, parts: list[Part], growth: int) -> None:
-        """Share `growth` tokens among the parts: small ones become whole, and the rest get equal
-        extracts.
-        """
+        """Share out `growth` tokens: small parts become whole, and the rest grow equally."""
         until = min(self.tokens + growth, self._limit)
         for done, part in enumerate(sorted(parts, key=self._originals.tokens)):
             size = self.size(part) + max(until - self.tokens, 0) // (len(parts) - done)

@@ -91,9 +91,7 @@ class Units:
                 yield self.ending[unit.request]
 
     def goes_with(self, unit: Unit) -> Iterator[Unit]:
-        """The units without which this one would mislead: its request, and the step that ended
-        that.
-        """
+        """The units that this one would mislead without: its request, and how that ended."""
         yield from self.needs(unit)
         if type(unit) is Step and unit.request:
             yield unit.request

@@ -43,9 +43,7 @@ class Reading:
 
     @cached_property
     def keys(self) -> Set[str]:
-        """The keys by which its lines are compared: each line without its number and
-        indentation.
-        """
+        """Its lines without their numbers and indentation, by which they are compared."""
         return set(line_keys(self._searched.split("\n")))
 
     @cached_property

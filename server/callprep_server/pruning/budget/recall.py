@@ -100,9 +100,7 @@ class Recalls(Scan):
         ]
 
     def _is_stub(self, result: Part) -> bool:
-        """Whether a result is the application's stub, and not an earlier answer that the caller
-        kept.
-        """
+        """Whether a result is the application's stub, not an answer kept from earlier."""
         present = self._content.text_of(result)
         return len(present) <= _LONGEST_STUB and not (is_cut(present) or "callprep" in present)
 
@@ -166,16 +164,15 @@ class Recalls(Scan):
         return f"{pages[number - 1]}\n{ending.format(tool=recall_tool(self), **facts)}"
 
     def _page_size(self, characters: int, tokens: int) -> int:
-        """A page's size in characters. It is the same all through a run, and small enough to arrive
-        uncut.
-        """
+        """A page's size in characters: the same all through a run, and too small to be cut."""
         if (room := self._room()) is None:
             return characters
         return max(room // _PAGES_PER_BUDGET * characters // max(tokens, 1), _SMALLEST_PAGE)
 
     def _fits_whole(self, source: Part) -> bool:
-        """Whether a copy of the result would fit. If not, it would be cut at once, and the model
-        would ask for it for ever.
+        """Whether a copy of the result would fit.
+
+        If not, it would be cut at once, and the model would ask for it for ever.
         """
         room = self._room()
         return room is None or source.tokens + source.ignored_tokens <= room * _LARGEST_COPY

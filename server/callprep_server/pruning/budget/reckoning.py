@@ -99,8 +99,7 @@ class Reckoning(Scan):
         return growth
 
     def _repeat_what_it_points_to(self, result: Part) -> None:
-        """Repeat the earlier output in a result that says "unchanged", since a cut may have taken
-        it.
+        """Repeat the earlier output, which may be cut, in a result that says "unchanged".
 
         The tool will not send it again. Repeating it here keeps the prompt cache, which bringing it
         back in its old place would not.

@@ -30,8 +30,9 @@ class Survey:
         self._per_character = stage.context.content.count(TEXT, _LIKE_A_NOTE) / len(_LIKE_A_NOTE)
 
     def estimate(self, characters: int, quoting: Part | None = None) -> int:
-        """Estimate the tokens of `characters` of a note. A quote from a long part is counted at
-        that part's own density.
+        """Estimate the tokens of `characters` of a note.
+
+        A quote from a long part is counted at that part's own density.
         """
         if quoting and (length := len(self.read(quoting).text)) > _TELLING_LENGTH:
             return characters * self.tokens(quoting) // length

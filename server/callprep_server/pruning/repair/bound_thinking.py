@@ -56,9 +56,7 @@ class BoundThinking(Scan):
 
 
 class BoundThinkingBeforeCuts(BoundThinking):
-    """Drop the thinking that repairs and rules have voided, so that the budget does not
-    count it.
-    """
+    """Drop the thinking that repairs and rules have voided, before the budget counts it."""
 
     @classmethod
     def applies(cls, policy: Policy) -> bool:

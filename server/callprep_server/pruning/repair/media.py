@@ -140,9 +140,7 @@ class RequestLimits(Scan):
                 yield Problem(pb.PROBLEM_KIND_TOO_LARGE, None, f"{fault}, and no older file can go")
 
     def _sent(self, final: Decisions) -> _Notes:
-        """A lower bound on what is finally sent. Parts that any stage has changed are not
-        counted.
-        """
+        """A lower bound on what is sent: parts that are removed or replaced are not counted."""
         sent = _Notes(self.policy.bytes_elsewhere)
         for message in self.messages:
             whole = [part for part in message.parts if is_whole(final, part)]
@@ -171,9 +169,7 @@ class RequestLimits(Scan):
                 notes.pages += sign * file.pages
 
     def _limits_passed(self, notes: _Notes, share: float = 1.0) -> list[str]:
-        """The keys in `_COUNTS_TOWARDS` of each limit of which the request uses more than
-        `share`.
-        """
+        """The keys in `_COUNTS_TOWARDS` of the limits that are more than `share` used up."""
         limits = self._limits
         most_images = min(limits.images, limits.many_images if notes.large_images else maxsize)
         amounts = (

@@ -44,8 +44,9 @@ class RepeatedItems(Scan):
 
 
 class ReasoningItems(Scan):
-    """Remove stored reasoning whose next item is gone. If it goes, the items after it lose their
-    ids.
+    """Remove stored reasoning whose next item is gone.
+
+    Whenever stored reasoning goes, the items after it lose their ids.
     """
 
     needs = HAS_REASONING | ITEM_ID

@@ -117,9 +117,7 @@ class SystemMessages(_Turns):
 
 
 class SystemMessagesAfterCuts(SystemMessages):
-    """Repair system messages again, since a cut can remove the user message that one must
-    follow.
-    """
+    """Repair system messages again, since a cut can remove the user message before one."""
 
     @classmethod
     def applies(cls, policy: Policy) -> bool:
@@ -212,8 +210,9 @@ class Neighbours(_Turns):
 
 
 class TextBeforeCalls(_Turns):
-    """Merge assistant text with the calls after it, since Gemini wants calls to follow a user
-    message or results.
+    """Merge assistant text with the calls after it.
+
+    Gemini wants calls to follow a user message or results.
     """
 
     @classmethod

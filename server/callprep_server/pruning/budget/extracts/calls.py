@@ -73,8 +73,6 @@ def outcome(output: str, has_failed: bool) -> str:
 
 
 def _failure(output: str, place: int) -> str:
-    """Quote the failure at `place`: in JSON with the record that it belongs to, or else
-    its line.
-    """
+    """Quote the failure at `place`: its record if that is short JSON, or else its line."""
     record = extract(output, 0, BOTH_ENDS) if looks_like_json(output) else ""
     return record if 0 < len(record) <= _WHOLE_RECORD else quote(output, place)

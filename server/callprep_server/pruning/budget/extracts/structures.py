@@ -69,9 +69,7 @@ class Structure:
         return value
 
     def _object(self, fields: dict[str, Raw], room: int, depth: int) -> bytes:
-        """Shorten an object. A narrow one keeps all its fields, and a wide one its ids and status
-        first.
-        """
+        """Shorten an object. A narrow one keeps all its fields; a wide one, ids first."""
         was_cut = fields.pop(GAP, None) is not None
         keys, values = [_encode(key) + b":" for key in fields], list(map(bytes, fields.values()))
         if len(fields) <= _WIDEST_RECORD:
@@ -87,9 +85,7 @@ class Structure:
         return b"{%s}" % b",".join(written)
 
     def _array(self, items: list[bytes], room: int, depth: int) -> bytes:
-        """Shorten a list. Items keep their order, and the last gap says how many there
-        were in all.
-        """
+        """Shorten a list. Items keep their order, and the last gap gives their total."""
         marks = {at: found for at, item in enumerate(items) if (found := _MARK.fullmatch(item))}
         counts = [found[1].decode() for found in marks.values() if found[1]]
         shows_first = len(items) == 1 or (room > 0 and depth <= _OUTERMOST)
