@@ -112,9 +112,7 @@ def _text_keys(text: bytes, count: int) -> list[Hashable]:
 
 
 def _keys(scope: Hashable, texts: Sequence[Any], count: int) -> list[Hashable]:
-    """Keys from the messages at the highest powers of two: cheap, and different for most
-    histories.
-    """
+    """Keys from the messages at the highest powers of two: cheap, and seldom shared."""
     keys: list[Hashable] = []
     length = 1 << len(texts).bit_length() >> 1
     while length and len(keys) < count:

@@ -137,9 +137,7 @@ class Service:
         return self._adapting.answer(self._current(), request)
 
     def adapt_call_in_haste(self, request: bytes) -> Answer:
-        """Answer `AdaptCall` with only the routing, for a caller who cannot wait for the
-        pruning.
-        """
+        """Answer `AdaptCall` without pruning, for a caller who cannot wait for that."""
         return self._adapting.answer(self._current(), request, in_haste=True)
 
     @cached_property

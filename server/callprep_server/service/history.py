@@ -69,8 +69,7 @@ class History:
         self._compacted_at = -1  # The message with the compaction that the provider starts at.
 
     def take_over(self, texts: Sequence[Any]) -> int:
-        """Return how many messages a new request shares with this history, and switch to its
-        copies.
+        """Count the messages that a new request shares with this history, and hold its copies.
 
         A message is a slice that keeps its whole request alive, so switching frees the last
         request.

@@ -51,8 +51,9 @@ class Sessions(Stems[Session]):
 
 
 def stem_of(document: Document, opening: Opening) -> bytes:
-    """The bytes by which a conversation is found: its history up to halfway between its first user
-    message and its end.
+    """The bytes by which a conversation is found.
+
+    They are its history up to halfway between its first user message and its end.
 
     That is past what conversations share, and short of the cache markers that move at each step.
     """

@@ -31,9 +31,7 @@ class Overflow:
     may_pass: bool = False  # The same request may be taken later.
 
     def share(self, tokens: int, window: int = 0) -> float:
-        """The share of the request to send now. Our own count and window stand in for missing
-        figures.
-        """
+        """The share of the request to send now. Our count and window fill in missing figures."""
         if not (room := self.room or window):
             return _SHARE_WITHOUT_FIGURES
         if self.sent >= room:

@@ -1,6 +1,4 @@
-"""The part of a prepared call that does not depend on its messages, worked out once per
-conversation.
-"""
+"""What a prepared call needs apart from its messages, worked out once per conversation."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -140,9 +138,7 @@ class _Builder:
         return bool(described) or not self._is_plain(target) or self._is_for_provider()
 
     def _is_for_provider(self) -> bool:
-        """Whether the AI SDK's callprep provider asks, which has no model until one is
-        described.
-        """
+        """Whether callprep's AI SDK provider asks. It has no model until one is described."""
         return self._envelope.is_from_ai_sdk and bool(self._options.model)
 
     def _sheet(self, target: Target) -> Worksheet | None:
