@@ -51,9 +51,7 @@ class Document:
             self._split(text)
 
     def _continue(self, earlier: "Document") -> bool:
-        """Split only what follows the messages shared with `earlier`, and say whether
-        that worked.
-        """
+        """Split only what follows the messages shared with `earlier`. Say if that worked."""
         shared, start, end = earlier._shared_with(self.text)
         # Reusing its slices would keep too much of the old text alive.
         if 2 * end < earlier._sliced_bytes:
@@ -73,8 +71,9 @@ class Document:
         return True
 
     def _shared_with(self, text: bytes) -> tuple[int, int, int]:
-        """How many of these messages `text` also starts with, and the offsets of their list's start
-        and of their end.
+        """How many of these messages `text` starts with too.
+
+        The other two values are the offsets at which their list starts and the last of them ends.
         """
         own = memoryview(self.text)
         if (span := self._span) is None:

@@ -99,8 +99,9 @@ class JsonFormat(Spelling):
         jsontext.check_depth(text, self.levels)
 
     def read_unusual(self, text: Any, error: Exception) -> Message:
-        """Read a message that the usual decoder stops at: for unknown fields, a lone surrogate or a
-        fault.
+        """Read a message again leniently, after the usual decoder has stopped at it.
+
+        It has unknown fields, a lone surrogate or a fault.
         """
         usual, self.decode = self.decode, partial(self.decode_leniently, self.decoders)
         try:
@@ -131,8 +132,7 @@ class JsonFormat(Spelling):
                 self._keep_unknown(message, _holder(parts, path), fields, index)
 
     def _keep_unknown(self, message: Message, part: Part | None, fields: Any, index: int) -> None:
-        """Count unknown fields with their part or, if they are the message's, with one of its
-        parts.
+        """Count unknown fields with their part. A message's own go with one of its parts.
 
         A message whose unknown fields hold content no longer counts as blank.
         """
