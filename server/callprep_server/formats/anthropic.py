@@ -217,8 +217,8 @@ class Anthropic(JsonFormat):
             message.flags |= PROTECTED if kind in _KEPT else 0
             if kind == "search_result":
                 part.sources = (citations.SEARCH_RESULT,)
-            # A null content means that the compaction failed.
             elif kind == "compaction" and jsontext.value(block.content):
+                # A compaction that failed has null as its content.
                 part.flags |= COMPACTION
             elif meter and kind == "tool_addition":
                 meter.load(part, string(dig(self.element(text, slot), "tool", "name")))

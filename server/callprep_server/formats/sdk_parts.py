@@ -109,9 +109,7 @@ def remove_item_id(editor: Editor, options: Path) -> None:
 
 
 def reasoning_part(format: Format, slot: Any, text: str) -> Part:
-    """Outline reasoning. Filler that the provider insists on is not reasoning, so no rule removes
-    it.
-    """
+    """Outline reasoning. Filler that the provider needs is not counted as such, so it stays."""
     if format.profile.reasoning_filler and text == format.profile.reasoning_filler:
         return Part(OTHER, slot, BLANK | UNMARKABLE)
     part = Part(REASONING, slot)

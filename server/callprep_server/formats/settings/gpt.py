@@ -25,9 +25,7 @@ def traits(sheet: Worksheet) -> Gpt:
 
 
 def effort(sheet: Worksheet, offered: list[str]) -> Any:
-    """The reasoning effort: the provider's own option, or the offered one nearest to
-    `reasoning`.
-    """
+    """The effort: the provider's own option, or the offered one nearest to `reasoning`."""
     samples = any(sheet.said(each) not in (None, 1) for each in ("/temperature", "/top_p"))
     if samples and "none" in offered and sheet.settings.get("reasoning") != "none":
         sheet.leave_out("cannot be combined with the request's sampling", "reasoning")
