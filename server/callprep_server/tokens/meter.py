@@ -99,9 +99,7 @@ class Meter:
                 self.flush()
 
     def reasoning(self, part: Part, text: str) -> None:
-        """Charge for reasoning. Its signature repeats this text, so `sealed` charges only for the
-        rest.
-        """
+        """Charge for reasoning. Its signature repeats this text, so `sealed` deducts it."""
         self._shown = (part, len(text))
         self.text(part, text)
 

@@ -79,7 +79,10 @@ def _after_tag(data: bytes) -> int:
 
 
 def _seconds_of_frames(data: bytes) -> float:
-    """Count what starts as the first frame does. A few bytes within frames may, so it errs high."""
+    """Estimate the length of MP3 or raw AAC by counting headers like that of the first frame.
+
+    Bytes within a frame may match too, so the estimate errs high.
+    """
     if not (first := _FRAME.match(data, _after_tag(data))):
         return 0
     _, kind, rates = header = first[1]

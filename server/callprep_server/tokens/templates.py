@@ -47,7 +47,7 @@ def _as_json(indent: int, schema: object) -> str:
 
 
 def _as_written(quotes_results: bool, kind: Kind, text: str) -> str:
-    """A server parses a call's input, and may write each argument in markup of its own."""
+    """A part's text as a template may write it, with each argument of a call in its own markup."""
     if kind == CALL:
         return text.replace('":', '":' + _ARGUMENT).replace(",", ", ")
     return msgspec.json.encode(text).decode() if kind == RESULT and quotes_results else text

@@ -13,7 +13,8 @@ class Tokenizer:
     """Counts text. What it remembers saves time and never changes a count."""
 
     def __init__(self, memory_bytes: int = 0) -> None:
-        # Two generations: when the newer is full the older goes, less what was used meanwhile.
+        # Counts are kept in two generations. When the newer is full it replaces the older, and a
+        # count that is used again moves to the newer.
         self._generation_bytes = memory_bytes // 2
         self._newer: dict[tuple[Vocabulary, str], int] = {}
         self._older: dict[tuple[Vocabulary, str], int] = {}

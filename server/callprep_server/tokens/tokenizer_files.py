@@ -27,7 +27,7 @@ class TokenizerFile:
         if hasattr(tokenizer, "compile"):  # From version 1 of the package.
             tokenizer.truncation = tokenizer.padding = None
             tokenizer = tokenizer.compile()
-        else:  # Many libraries still hold it below that.
+        else:  # Older versions, to which many libraries still pin it.
             tokenizer.no_truncation()
             tokenizer.no_padding()
         self._encode = tokenizer.encode
@@ -43,7 +43,7 @@ class TokenizerFile:
 
 
 def _pieces(text: str) -> Iterator[str]:
-    """The text, cut before a word if it is huge: the package takes about 150 bytes a character."""
+    """Split a huge text between words, since the package needs about 150 bytes a character."""
     start = 0
     while len(text) - start > _PIECE_CHARACTERS:
         most = start + _PIECE_CHARACTERS

@@ -79,7 +79,10 @@ class Estimate:
 
 
 def _tokens(texts: Sequence[str], encoding: str) -> list[int]:
-    """`batch_count` lets other threads run, but each call of it costs as much as 5 kB of text."""
+    """Count each text, with `batch_count` only for long ones.
+
+    That lets other threads run, but each call of it costs as much as 5 kB of text.
+    """
     count = toktok._encoding(encoding).count
     return [
         count(text) if len(text) < _LONG_TEXT else toktok.batch_count([text], encoding, 1)[0]
@@ -102,7 +105,7 @@ def _weigh(others: str, table: bytes) -> int:
 def _weights(column: str) -> tuple[int, bytes, bytes]:
     """The share of base tokens, and tables to translate ASCII and all else into weights.
 
-    The second has a wider range, so it is in fiftieths and has twice the offset.
+    The table for all else needs a wider range, so it is in fiftieths and has twice the offset.
     """
     share, *rows = csv.DictReader(WEIGHTS.read_text().splitlines())
     ends = [*(int(row["from"], 16) for row in rows[1:]), sys.maxunicode + 1]
