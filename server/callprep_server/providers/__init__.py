@@ -19,7 +19,7 @@ from callprep_server.tokens import templates
 from callprep_server.tokens.costs import UNKNOWN_MODEL, TokenCosts
 from callprep_server.tokens.vocabularies import Encoding, Estimate, Vocabulary
 
-# With no model, a count must hold for any common family. Claude's framing is the dearest.
+# With no model, a count must hold for any common family. Claude's framing costs the most.
 NO_MODEL = replace(
     claude.family("claude").costs, vocabulary=Estimate("any"), tool_text_percent=0, seal_only=250
 )

@@ -15,7 +15,8 @@ _EITHERS_CALLS = re.compile(f"{_CLAUDES_CALLS.pattern}|{_OPENAIS_CALLS.pattern}"
 
 # An API with no row demands only what every provider does.
 RULES: dict[str, Rules] = {
-    "openai-chat": {"foreign_hosted_calls": re.compile("")},  # It has none of its own.
+    # It has no hosted calls, so all are foreign.
+    "openai-chat": {"foreign_hosted_calls": re.compile("")},
     "openai-responses": {
         "splits_steps": True,
         "takes_late_results": True,
@@ -58,7 +59,7 @@ RULES: dict[str, Rules] = {
 }
 
 _FOREIGN = frozenset(["reasoning_content", "reasoning_details", "thinking_blocks", "extra_content"])
-# These outrank the API's and the family's.
+# A host's rules outrank those of the API and of the family.
 HOST_RULES: dict[str, Rules] = {
     "bedrock": {"needs_declared_tools": True},
     "cerebras": {"foreign_fields": _FOREIGN},
@@ -88,5 +89,5 @@ UNKNOWN_MODEL_RULES: dict[str, Rules] = {
     "gemini": {"signs_steps": True},
     "bedrock-converse": {"starts_with_user": False},
 }
-# An unknown model is counted as the dearest of its API's own.
+# An unknown model is counted as the most expensive family of its API.
 UNKNOWN_MODEL_COUNTS_AS = {"anthropic": "claude", "bedrock-converse": "claude", "gemini": "gemini"}

@@ -26,7 +26,8 @@ class Claude:
 
     line: str
     version: tuple[int, int]
-    # Its id names no version. It is sent the settings of 5.0, and held to the newest rules.
+    # True if the id names no version. The model is then sent the settings of 5.0, and held to the
+    # newest rules.
     may_be_newer: bool = False
 
     @classmethod
@@ -74,7 +75,7 @@ class Claude:
 
     @property
     def efforts(self) -> tuple[str, ...]:
-        """Those that it takes. With none, it thinks within a budget of tokens."""
+        """The efforts that it takes. If there are none, it thinks within a budget of tokens."""
         if self.version < (4, 6):
             return ()
         return ("low", "medium", "high", "max", *(["xhigh"] if self.version >= (4, 7) else []))

@@ -31,7 +31,7 @@ class Route:
     betas: tuple[str, ...] = ()  # The features of the API that the request opts in to.
 
     def is_at(self, host: str) -> bool:
-        """Whether this host serves it. Where none is known, the maker's ids have no `/` or `:`."""
+        """Whether `host` serves the model. If no host is known, an id with no `/` or `:` counts."""
         return self.host == host or not (self.host or "/" in self.model_id or ":" in self.model_id)
 
     @property

@@ -29,7 +29,7 @@ _LEVELS = (
 class Gemini(NamedTuple):
     """The settings that a model takes."""
 
-    levels: list[str]  # Of thinking.
+    levels: list[str]  # The thinking levels that it takes.
     budgets: tuple[int, int]  # The least and the most tokens of thinking, where it has no levels.
     thinks: bool
     takes_penalties: bool  # At Google's own API. Vertex always takes them.

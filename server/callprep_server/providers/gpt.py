@@ -65,16 +65,16 @@ _EFFORTS = (
 
 
 class Gpt(NamedTuple):
-    """What a model takes. Another maker's takes what one that does not reason does."""
+    """The settings that a model takes. Another maker's counts as one that does not reason."""
 
     reasons: bool
     efforts: list[str]  # Empty: not known.
     chat_tools_need_no_reasoning: bool
-    rejects_effort: bool  # Unlike another maker's model, of which that is not known.
+    rejects_effort: bool  # Known to reject an effort, which is not known of another maker's model.
     takes_stop: bool
     takes_cache_retention: bool
     takes_cache_breakpoints: bool
-    is_open: bool  # Its weights are, so OpenAI does not serve it.
+    is_open: bool  # It has open weights, so OpenAI does not serve it.
     searches: bool  # It has a web search built in, and takes no temperature.
 
     @classmethod

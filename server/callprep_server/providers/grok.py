@@ -12,7 +12,7 @@ NAME = re.compile(r"grok")
 
 
 def rejected_settings(model_id: str) -> list[str]:
-    """The portable settings that a model rejects. Another maker's has none."""
+    """The portable settings that a model rejects. The list is empty for another maker's model."""
     reasons = re.search(r"grok-?(4|3-mini|code)(?!.*non-reasoning)", model_id)
     has_no_effort = re.search(r"grok-?(4(?:$|-[a-z]|-0709|[-.]1\b|[-.]20)|code)", model_id)
     rejected = ["stopSequences", "presencePenalty", "frequencyPenalty"] if reasons else []
