@@ -19,7 +19,8 @@ from callprep_server.registry.rows import Row, read_row
 
 SNAPSHOT = Path(__file__).parent / "data" / "catalog.json.gz"
 
-# LiteLLM's names for built-in providers, where they differ. Any but the first is not listed.
+# LiteLLM's names for built-in providers, where they differ. Only the models under the first name
+# are listed.
 _LITELLM_NAMES = {
     "google": ("gemini",),
     "gateway": ("vercel_ai_gateway",),
@@ -94,8 +95,8 @@ class Catalog:
     def find_served(self, provider: str, model_id: str) -> Row | None:
         """The row of a model at a built-in provider.
 
-        Where a gateway has none, that is the maker's. Where a cloud has none, it is the maker's or
-        another region's, less the price and the deprecation date, which each cloud sets itself.
+        If a gateway has no row, the maker's is used. If a cloud has none, the maker's or another
+        region's is, without the price and the deprecation date, which each cloud sets itself.
         """
         if row := self.find(provider, model_id):
             return row

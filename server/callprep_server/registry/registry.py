@@ -16,11 +16,11 @@ from callprep_server.registry.rows import Billing, Row
 from callprep_server.registry.target import Target
 from callprep_server.tokens.tokenizer_files import TokenizerFile
 
-_TARGETS_KEPT = 1024
+_TARGETS_KEPT = 1024  # Entries in the cache of `targets`.
 
 
 class Listed(NamedTuple):
-    """An id that resolves. Listings are in the order of the first three fields."""
+    """An id that resolves. Listings are sorted by the first three fields."""
 
     from_catalog: bool
     id: str
@@ -259,7 +259,8 @@ class Registry:
             row = self.catalog.find_loosely(host, deployment.model_id, anywhere)
         facts = deployment.facts(row)
         billing = row.billing if row else Billing()
-        if row and facts.get("prices") != row.facts.get("prices"):  # The config's hold at any size.
+        # The config's prices hold at any size of prompt.
+        if row and facts.get("prices") != row.facts.get("prices"):
             billing = Billing(billing.least_cached)
         return Target(
             provider=endpoint.name,

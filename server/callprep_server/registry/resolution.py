@@ -56,9 +56,8 @@ class Branch(NamedTuple):
     id: str  # As the config names it.
     hop: Hop
     weight: float
-    deployments: tuple[
-        Deployment, ...
-    ]  # Every model that it can lead to. The first is the one with no key.
+    # Every model that it can lead to. A call with no routing key goes to the first.
+    deployments: tuple[Deployment, ...]
 
 
 class Branches(NamedTuple):
@@ -76,7 +75,9 @@ class Way(NamedTuple):
 
     path: list[PathStep]
     aliases: list[Alias]  # Outermost first.
-    described_from: int  # Aliases before this one describe another model, which this stands in for.
+    # The index of the first alias whose details describe this model. Earlier ones describe the
+    # model that it is a failover for.
+    described_from: int
     endpoint: Endpoint
     name: str
 

@@ -88,7 +88,7 @@ class NoModel(Exception):
 
     name: str
     passed: tuple[Provider, ...]
-    endpoint: Endpoint | None  # The one that turned it down.
+    endpoint: Endpoint | None  # The endpoint that turned the name down, if any.
     by_default: bool
 
 

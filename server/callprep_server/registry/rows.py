@@ -98,7 +98,7 @@ _FAMILY_AFFIX = re.compile(r"^text-completion-|(_converse|_chat|_text|-.*models)
 class Billing(NamedTuple):
     """What bears on a bill for input, beyond the list prices."""
 
-    least_cached: int = 1024  # A shorter prefix is not cached.
+    least_cached: int = 1024  # Tokens. A shorter prefix is not cached.
     tiers: Mapping[float, Mapping[str, float]] = {}  # The prices past each size, ascending.
 
     def prices_at(self, tokens: int, usual: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -117,11 +117,11 @@ class Row(NamedTuple):
     kind: str
     facts: dict[str, Any]
     successor: str
-    text_only: bool  # The table says so. Most rows do not say what a model cannot read.
+    text_only: bool  # The table says that it reads only text. Most rows do not say either way.
     billing: Billing
 
     def serves(self, kind: str) -> bool:
-        """Whether the model can be used as `kind`. Some chat and make images or speech too."""
+        """Whether the model can be used as `kind`. Some chat models also make images or speech."""
         if self.kind == "language":
             reads, writes = (self.facts.get(f"{way}Modalities", ()) for way in ("input", "output"))
             also = {

@@ -26,7 +26,8 @@ def _check_headers(headers: dict[str, Any], path: Where, problems: Problems) -> 
     spellings: dict[str, str] = {}
     for name, value in headers.items():
         if not _HEADER_NAME.fullmatch(name):
-            # Not echoed: `Authorization Bearer ...` with its colon misplaced would be.
+            # The name is not echoed, since it may be `Authorization Bearer ...` with its colon
+            # misplaced.
             problems.append((path, "holds a name that no HTTP header can have"))
         elif (first := spellings.setdefault(name.lower(), name)) != name:
             problems.append(((*path, name), f"repeats the header {quoted(first)}"))

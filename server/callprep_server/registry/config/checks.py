@@ -35,7 +35,7 @@ def is_same_model(first: Deployment, second: Deployment) -> bool:
 
 
 def check_label(text: str) -> None:
-    """These go into a URL, where anything more could send a key to another host."""
+    """Check a name for a URL, in which other characters could send a key to another host."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9-]{0,63}", text):
         raise Wrong("must be a name of letters, digits and hyphens, written out")
 

@@ -130,7 +130,7 @@ def _link(
     tokenizers: dict[str, TokenizerFile],
     problems: Problems,
 ) -> References:
-    """The revision covers values, so comments, line ends and key spellings leave it alone."""
+    """Build the registry. Its revision hashes the values, so comments and layout do not count."""
     values = msgspec.json.encode([config, [each.digest for each in tokenizers.values()]])
     revision = hashlib.sha256(catalog.digest + values).hexdigest()[:12]
     return References(config, catalog, tokenizers, revision, problems)
