@@ -15,7 +15,7 @@ class Arrivals:
         self._ceiling = ceiling_bytes
         self._resident = 0
         self._sweeps = 0
-        # The sweep after which each read began, oldest first.
+        # For each read, how many sweeps there had been when it began. The oldest is first.
         self._reading: dict[Rpc, int] = {}
 
     async def read(self, call: Rpc) -> object:
@@ -30,7 +30,10 @@ class Arrivals:
         return request
 
     def sweep(self) -> None:
-        """Call it many times a second: a read that has seen two sweeps is slow."""
+        """Shed slow reads if memory is past the ceiling. Call it many times a second.
+
+        A read that has seen two sweeps is slow.
+        """
         slow = [call for call, since in self._reading.items() if since < self._sweeps]
         self._sweeps += 1
         if len(slow) > 1 and (resident := resident_bytes()) > self._ceiling:

@@ -189,7 +189,7 @@ def _encoding(request: web.BaseRequest) -> str:
 
 
 def ask_for_body(request: web.BaseRequest) -> None:
-    """A caller such as curl holds a large body back until it is told to go on."""
+    """Send `100 Continue` if asked to: a caller such as curl holds a large body back until then."""
     expects = request.headers.get("Expect", "").lower() == "100-continue"
     if expects and request.version == HttpVersion11 and request.transport:
         request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")

@@ -23,7 +23,10 @@ def trim() -> None:
 
 
 def trim_above(size: int) -> None:
-    """Trim from now on while the process is larger, or one burst would leave it large for good."""
+    """Start a thread that trims whenever the process holds more than `size` bytes.
+
+    Without it, one burst would leave the process large for good.
+    """
 
     def forever() -> None:
         while True:

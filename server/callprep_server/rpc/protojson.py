@@ -41,7 +41,7 @@ def in_json(method: str, work: Work) -> Work:
 
 
 def _as_dict(response: Any) -> dict[str, Any]:
-    """A run reports the same edits at step after step, so each is converted once."""
+    """The response as JSON values. Edits are cached, since a run repeats them at each step."""
     if not hasattr(response, "report") or not response.report.edits:
         return json_format.MessageToDict(response)
     edits = [edit.SerializeToString() for edit in response.report.edits]
@@ -89,7 +89,7 @@ def _parse(value: dict[str, Any], kind: Descriptor, **known: str) -> Message | N
 
 
 def _fault(value: dict[str, Any], kind: Descriptor, above: str) -> Refusal:
-    """Why the object does not parse: the first field that does not when it stands alone."""
+    """The error for an object that does not parse, naming the first field that fails alone."""
     for key, held in value.items():
         field = kind.fields_by_camelcase_name.get(key) or kind.fields_by_name.get(key)
         if field is None:

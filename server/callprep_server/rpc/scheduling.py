@@ -24,7 +24,7 @@ MIN_BYTES = 64 * 1024
 _ALWAYS_INLINE = 16 * 1024
 _INLINE = 256 * 1024
 _SLOW = 0.002
-_WARY = 1.0
+_WARY = 1.0  # Seconds after slow work during which such requests go to a thread.
 
 # Past this size requests take turns on one thread: they multiply in memory as they are parsed.
 _HUGE = 4 * MIB
@@ -59,7 +59,7 @@ class Scheduler:
         if weight <= _ALWAYS_INLINE:
             return attempt(work, request, until)
         if weight <= _INLINE and monotonic() > self._wary_until:
-            started = thread_time()  # Not the clock, which also runs while other processes do.
+            started = thread_time()  # CPU time, since the clock also runs while other processes do.
             reply = attempt(work, request, until)
             if thread_time() - started > _SLOW:
                 self._wary_until = monotonic() + _WARY

@@ -30,7 +30,7 @@ def work_of(service: Service, method: str) -> Work:
 
 
 def attempt(work: Work, request: bytes, until: float | None) -> Reply:
-    """Do the work before a time of `monotonic`. No exception leaves but `deadline.Passed`."""
+    """Do the work by `until`, a time of `monotonic`. Only `deadline.Passed` is ever raised."""
     try:
         if until is None:
             return work(request)

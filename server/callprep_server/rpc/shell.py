@@ -24,11 +24,12 @@ Recorder = Callable[[Rpc | None, float, Reply | None], None]
 # Answers one call. Raises `TimeoutError` if its deadline passes first.
 Unary = Callable[[Rpc], Awaitable[Reply]]
 
-# An exchange may go over the stored outline again, at about an eighth of the cost of reading its
-# text. That text is about a quarter of the memory that a session holds.
+# A stream's memory is divided by this to give its weight in scheduling. An exchange may go over the
+# stored outline again, at about an eighth of the cost of reading its text, and that text is about a
+# quarter of the memory that a stream holds.
 _HISTORY_DISCOUNT = 32
-_LASTING_SECONDS = 60.0
-_HASTE_SECONDS = 0.25  # Of a call's time, for a hasty answer to be made and to arrive.
+_LASTING_SECONDS = 60.0  # How long work may go on for a caller who has left.
+_HASTE_SECONDS = 0.25  # Set aside from a call's time, for a hasty answer to be made and to arrive.
 _TOO_LATE = (grpc.StatusCode.DEADLINE_EXCEEDED, "the call's deadline has passed")
 
 
@@ -51,7 +52,7 @@ class Shell:
             raise Refusal("STREAM_CLOSED", "the server is shutting down; try again")
 
     def unary(self, work: Work, record: Recorder, in_haste: Work | None = None) -> Unary:
-        """With `in_haste`, the work outlasts its call: see `_outlasting`."""
+        """A unary RPC's handler. With `in_haste`, work outlasts its call: see `_outlasting`."""
         admit, read, run = self._admit, self._arrivals.read, self._scheduler.run
 
         async def handle(call: Rpc) -> Reply:
@@ -112,7 +113,8 @@ class Shell:
         async def handle(_: object, call: GrpcCall) -> None:
             try:
                 self._admit(call)
-                # Not left to the first answer: gRPC cannot end a stream while that is unsent.
+                # Headers go now, not with the first answer: gRPC cannot end a stream while they are
+                # unsent.
                 await call.send_initial_metadata(())
                 self._streams.open(lease := Lease(call, begin()))
                 try:
@@ -154,7 +156,7 @@ class Shell:
             del reply
             streams.check(lease)
             request = await call.read()
-        lease.session()  # A read also ends when the stream is ended under it.
+        lease.session()  # Raises if the read ended because the server closed the stream.
 
 
 def _deadline_of(call: Rpc) -> float | None:

@@ -36,7 +36,7 @@ def _parse(kind: type[_M], request: bytes) -> _M:
 
 
 class Health:
-    """Unlike the library's servicer, it ends its watches and keeps nothing per name asked for."""
+    """The health service. Unlike the library's, it ends its watches and keeps nothing per name."""
 
     def __init__(self, arrivals: Arrivals) -> None:
         self._arrivals = arrivals

@@ -27,7 +27,7 @@ class Lease:
     def __init__(self, call: GrpcCall, session: StreamHandler) -> None:
         self.call = call
         self.size = 0
-        self.state: StreamHandler | str = session  # Or why it was ended.
+        self.state: StreamHandler | str = session  # The handler or, once ended, the reason why.
 
     def session(self) -> StreamHandler:
         """Raises `Refusal` if the stream has been ended."""
@@ -55,7 +55,7 @@ class Streams:
         self._release(lease, "it is over")
 
     def wait(self, lease: Lease) -> None:
-        """The stream turns to its caller. Others may have to make room for what it now holds."""
+        """Note that the stream waits for its caller. Past the memory limit, end idle ones."""
         size = max(lease.session().size, MIN_BYTES)
         self.size += size - lease.size
         lease.size = size
