@@ -1,1 +1,1 @@
-"""The running server: its workers, their scheduling, the files they follow, and telemetry."""
+"""A running server's settings, ports, watched files and telemetry."""

@@ -18,7 +18,7 @@ from callprep_server.runtime.settings import Address, Settings
 
 _SENT_AT_ONCE = 256 * 1024  # Bytes of an answer.
 SEND_SECONDS = 10.0  # A caller that takes longer over that many bytes is cut off.
-_LOOK_SECONDS = 0.05
+_LOOK_SECONDS = 0.05  # Between two checks of whether a half-closed connection is idle.
 
 
 class _Connection(web.RequestHandler):
@@ -36,7 +36,10 @@ class _Connection(web.RequestHandler):
         return stays_open
 
     def _close_when_idle(self, was_idle: bool) -> None:
-        """It looks twice, since a request that has just arrived has not reached its handler."""
+        """Close the connection once it is idle at two checks in a row.
+
+        One is not enough, since a request that has just arrived has not reached its handler.
+        """
         is_idle = not (self.answering and self.answering.content.is_eof())
         if self.transport and is_idle and was_idle:
             self.transport.close()
@@ -76,7 +79,8 @@ class HttpServer:
         logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
         listener = _Listener(self._handle, handler_cancellation=True)
         listener.keepalive_timeout = settings.connection_age
-        # A caller that has left looks the same, and the proxy must then end the provider's work.
+        # A caller that has left looks like one that has half-closed, and the proxy must then end
+        # the provider's work.
         listener.may_half_close = not settings.proxy
         self._runner = web.ServerRunner(listener, shutdown_timeout=0.1)
 
@@ -151,6 +155,6 @@ class HttpServer:
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
-    """aiohttp reports it as an error when a caller sends what is not HTTP."""
+    """Filter out the errors that aiohttp logs when a caller sends what is not HTTP."""
     error = record.exc_info and record.exc_info[1]
     return not isinstance(error, HttpProcessingError | web.RequestPayloadError)

@@ -44,7 +44,7 @@ class JsonLines(logging.Formatter):
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    """gRPC reports it as an error when a caller leaves while its answer is being sent."""
+    """Filter out the error that gRPC logs when a caller leaves while its answer is being sent."""
     return not (record.exc_info and isinstance(record.exc_info[1], aio.InternalError))
 
 

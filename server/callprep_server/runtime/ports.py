@@ -52,7 +52,7 @@ def _reserve(probe: socket.socket) -> socket.socket:
 
 
 def _check_vacant(path: str) -> None:
-    """A socket file that nobody listens on is left from a crash, and gRPC replaces it."""
+    """Raise if something listens on the socket. gRPC replaces a file left from a crash."""
     with socket.socket(socket.AF_UNIX) as probe:
         if probe.connect_ex(path) == 0:
             raise OSError(errno.EADDRINUSE, "")

@@ -55,7 +55,7 @@ class ProxySettings:
 
     options: Any  # `AdapterOptions`.
     servers: list[str]  # Empty: the service is in the proxy's own process.
-    connection: Any  # The client's `Settings` for those.
+    connection: Any  # The client's `Settings` for those servers.
     record: Path | None
     own_urls: dict[str, str]  # For `callprep run`: the base URLs that the user had set, by name.
 
@@ -90,7 +90,10 @@ class Settings:
     proxy: ProxySettings | None = None  # With it, `listen` is the proxy's, and takes no RPCs.
 
     def takes_any_host(self, address: Address) -> bool:
-        """No web page can reach a Unix socket, or rebind its name to a server with TLS."""
+        """Whether any `Host` header is accepted, since DNS rebinding is no threat or is waived.
+
+        No web page can reach a Unix socket, rebind its name to a server with TLS, or know a token.
+        """
         return bool(address.path or self.tls_cert or self.token_file or self.insecure)
 
     def __post_init__(self) -> None:

@@ -12,7 +12,10 @@ _log = logging.getLogger(__name__)
 
 
 class WatchedFiles:
-    """The last good content of each. A new worker gets a copy, so a broken file cannot stop it."""
+    """The last good content of each file.
+
+    A new worker gets a copy, so a broken file cannot stop it.
+    """
 
     def __init__(self, settings: Settings) -> None:
         tls = [p for p in (settings.tls_cert, settings.tls_key, settings.tls_client_ca) if p]
