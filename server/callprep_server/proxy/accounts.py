@@ -36,7 +36,7 @@ class Ends:
         self._tail = (self._tail + chunk)[-_END_BYTES:]
 
     def usage(self) -> dict[str, Any]:
-        """The provider's own object. A stream may give it in parts, of which the later holds."""
+        """The provider's usage object. A stream may give it in parts, of which later values win."""
         text = (self._head + b"\0" + self._tail).decode(errors="replace")
         usage: dict[str, Any] = {}
         for found in _USAGE.finditer(text):
@@ -58,9 +58,10 @@ class PassedCall(NamedTuple):
 
 
 def uncut(billed: Usage, report: Report) -> Usage:
-    """The usage that a call would have had whole. In doubt it is the cheaper one.
+    """Estimate the usage that a call would have had uncut, erring on the cheap side.
 
-    Where the cache served the call, or a cut broke it, all but what is new would have been read.
+    If the cache served the call, or a cut broke the cache, an uncut call would have read all but
+    its new tokens from the cache.
     """
     scale = billed.tokens / max(report.tokens_after, 1)
     tokens = round(report.tokens_before * scale)
@@ -113,7 +114,8 @@ class Accounts:
             self._price(report.model, billed, uncut(billed, report) if was_cut else billed)
 
     def _price(self, model: str, billed: Usage, whole: Usage) -> None:
-        with contextlib.suppress(Refusal):  # Only a server's config knows the model.
+        # With `--server`, only that server's config may know the model.
+        with contextlib.suppress(Refusal):
             target = self._registry().target(model)
             if target and target.prices.get("input") is not None:
                 paid, unpaid = (

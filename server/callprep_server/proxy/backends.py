@@ -18,8 +18,8 @@ from callprep_server.rpc.statuses import CODES
 from callprep_server.service import Service
 
 _T = TypeVar("_T")
-_FRESH_SECONDS = 5.0
-_PATIENCE_SECONDS = 1.0
+_FRESH_SECONDS = 5.0  # How long a server's answer for a provider's base URL is reused.
+_PATIENCE_SECONDS = 1.0  # How long to retry when an older answer can stand in.
 
 
 def error_of(refusal: Refusal) -> CallprepError:
@@ -97,7 +97,10 @@ class ServersProviders:
 
 
 def _base_url(name: str, replica: Replica, deadline: float) -> Steps[str]:
-    """No RPC describes a provider, so resolve any name under it, or else a listed model."""
+    """Find a provider's base URL.
+
+    No RPC describes a provider, so this resolves any name under it, or else a listed model.
+    """
 
     def ask(rpc: str, request: Any) -> Steps[bytes]:
         try:

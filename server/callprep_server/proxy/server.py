@@ -49,7 +49,7 @@ _STATUSES = {
     "OVERLOADED": 429,
     "NO_ANSWER": 502,
 }
-# The Responses API says "too long" inside a stream, just after it opens.
+# How long to watch a stream's opening: the Responses API says "too long" just after it opens.
 _TOO_LONG_SECONDS = 1.0
 
 _log = logging.getLogger(__name__)
@@ -104,7 +104,7 @@ class Proxy:
             error = backends.error_of(refused)
         except CallprepError as failed:
             error = failed
-        except aiohttp.ClientError as lost:  # Its words may hold the URL, and so a key.
+        except aiohttp.ClientError as lost:  # Its text may hold the URL, and so a key.
             cause = type(lost).__name__
             error = failure("UNAVAILABLE", f"the provider gave no answer: {cause}", "NO_ANSWER")
         level = logging.INFO if error.reason == "UNIMPLEMENTED" else logging.WARNING
@@ -145,7 +145,7 @@ class Proxy:
         session = session if session.isascii() else ""
         found = rules.route_of(urlsplit(url).path) if request.method == "POST" else None
         is_model_call = bool(found and not found[0].kind)
-        if is_model_call:  # Its errors and its usage must be readable.
+        if is_model_call:  # Ask for no compression, so that its errors and usage can be read.
             headers = [pair for pair in headers if pair[0] != "accept-encoding"]
             headers.append(("accept-encoding", "identity"))
         if not (found and (call := self._adapter.call(request.method, url, headers, session))):
@@ -228,7 +228,7 @@ class Proxy:
     async def _opening(
         self, call: Call, answer: aiohttp.ClientResponse, api: str
     ) -> tuple[bytes, bytes]:
-        """Read as much as may lead to another attempt. Give that, and the error in it."""
+        """Read what may lead to another attempt. Return those bytes, and any error in them."""
         if not answer.ok:
             held = b""
             while len(held) < RULES.max_error_bytes and (chunk := await answer.content.readany()):

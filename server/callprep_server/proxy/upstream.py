@@ -50,7 +50,7 @@ def passed(headers: CIMultiDictProxy[str]) -> Headers:
 
 
 def with_cookies_under(provider: str, headers: Headers) -> Headers:
-    """All providers share the proxy's origin, so one's cookie must keep to that one's path."""
+    """Confine cookies to one provider's path, since all providers share the proxy's origin."""
     return [
         (name, _COOKIE_PATH.sub(lambda _: f"; Path=/{provider}", value))
         if name == "set-cookie"
@@ -61,7 +61,10 @@ def with_cookies_under(provider: str, headers: Headers) -> Headers:
 
 @lru_cache(256)
 def _outbound_proxy(scheme: str, host: str) -> str | None:
-    """As `HTTPS_PROXY` and `NO_PROXY` say. aiohttp's `trust_env` would also send `.netrc`."""
+    """The proxy that `HTTPS_PROXY` and `NO_PROXY` give.
+
+    aiohttp's `trust_env` is not used, since it would also send `.netrc`.
+    """
     if host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(host):
         return None
     return urllib.request.getproxies().get(scheme)
@@ -115,5 +118,5 @@ async def relay(
             chunk = await answer.content.readany()
         await response.write_eof()
     except (aiohttp.ClientError, ConnectionError):
-        if request.transport:  # With no last chunk, so the caller knows that it is not whole.
+        if request.transport:  # Close with no last chunk, so the caller knows that it is cut short.
             request.transport.close()
