@@ -86,7 +86,10 @@ def _any_program(command: Command) -> None:
 
 
 def _claude(command: Command) -> None:
-    """The `env` of its settings outranks a variable, and `--settings` outranks those."""
+    """Point Claude Code at the proxy.
+
+    The `env` of its settings outranks a variable, and `--settings` outranks both.
+    """
     users = command.home("CLAUDE_CONFIG_DIR", ".claude").absolute() / "settings.json"
     own = None
     for path in (users, *(Path.cwd() / f".claude/settings{end}.json" for end in ("", ".local"))):
@@ -129,7 +132,8 @@ def _codex(command: Command) -> None:
     if not (own or command.environ.get("CODEX_API_KEY")):
         login = _read(home / "auth.json", json.loads)
         own = _CHATGPT if dig(login, "tokens") and dig(login, "auth_mode") != "apikey" else None
-    # After the user's own, as the last one holds. The proxy cannot read a compressed body.
+    # These go after the user's own `-c` flags, since the last one wins. The proxy cannot read a
+    # compressed body.
     words[end:end] = [
         *("-c", f"{key}={json.dumps(command.url(own, _PATHS[_OPENAI]))}"),
         *("-c", "features.enable_request_compression=false"),
@@ -137,7 +141,10 @@ def _codex(command: Command) -> None:
 
 
 def _gemini(command: Command) -> None:
-    """It reads the nearest `.env`, where a variable that is already set stays."""
+    """Point Gemini CLI at the proxy.
+
+    It reads the nearest `.env`, but a variable that is already set wins.
+    """
     folders = (Path.cwd(), *Path.cwd().parents, Path.home())
     paths = (folder / name for folder in folders for name in (".gemini/.env", ".env"))
     path = next(filter(Path.is_file, paths), None)
@@ -146,7 +153,8 @@ def _gemini(command: Command) -> None:
     if path and is_projects and variables.get(_GOOGLE) and _GOOGLE not in command.environ:
         raise _must_export(path, _GOOGLE)
     command.point(_GOOGLE, variables.get(_GOOGLE))
-    # With a base URL it no longer takes a key to mean a login by key, so that becomes its default.
+    # With a base URL, the CLI no longer infers a login by key from the key, so that login is made
+    # its default.
     has_other_login = "true" in map(variables.get, _GEMINI_LOGINS)
     has_defaults = any(Path(each, "system-defaults.json").exists() for each in _GEMINI_FOLDERS)
     if variables.get("GEMINI_API_KEY") and not (has_other_login or has_defaults):
@@ -155,7 +163,7 @@ def _gemini(command: Command) -> None:
 
 
 def _opencode(command: Command) -> None:
-    """It has many config files, and prints what they come to."""
+    """Point opencode at the proxy. It has many config files, so it is asked what they come to."""
     environ = command.environ
     asked = [command.words[0], "debug", "config"]
     printed = subprocess.run(asked, env=environ, stdin=subprocess.DEVNULL, capture_output=True)

@@ -77,7 +77,8 @@ def _wait_for(command: Command) -> int:
         else:
             info = signal.sigwaitinfo(heeded)
             number, sender = info.si_signo, info.si_pid
-        # The terminal has sent the command its own, and a second Ctrl-C makes an agent quit.
+        # The terminal sends keyboard signals to the command itself, and a second Ctrl-C makes an
+        # agent quit.
         if number in _PASSED_ON and (sender or number not in _FROM_THE_KEYBOARD):
             child.send_signal(number)
     return status if status >= 0 else 128 - status

@@ -24,7 +24,7 @@ from callprep_server.runtime.settings import Settings
 from callprep_server.runtime.watched import WatchedFiles
 
 _WATCH_SECONDS = 0.05
-# The least time between two starts in one place, so that a worker that cannot start does not spin.
+# The least time between two starts of one worker, so that one that cannot start does not spin.
 _RESTART_SECONDS = 1.0
 # What a worker gets beyond its drain, to send its last spans and exit.
 _EXIT_SECONDS = 5.0
