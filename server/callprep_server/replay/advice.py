@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from callprep_server.replay.replayer import Totals
 
-MOST_STUMBLES = 0.05  # Of the calls in the conversations that a budget cuts.
-LEAST_SAVING = 0.05
+MOST_STUMBLES = 0.05  # A share of the calls in the conversations that a budget cuts.
+LEAST_SAVING = 0.05  # A share of the unpruned bill.
 RULE = (
     f"the lowest bill among the budgets that fit every call, stumble in at most "
     f"{MOST_STUMBLES:.0%} of the calls of the conversations that they cut, and save at least "

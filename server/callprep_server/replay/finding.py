@@ -19,7 +19,7 @@ class _Sighting(NamedTuple):
 
     holders: dict[int, bytes]  # The messages of the full history that have it, by index.
     is_sent: bool
-    changes: dict[int, SentAs]  # Of its holders.
+    changes: dict[int, SentAs]  # What has become of those messages, where they are edited.
 
 
 def cause_name(cause: pb.Cause.ValueType) -> str:

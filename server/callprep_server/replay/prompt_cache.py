@@ -21,7 +21,7 @@ _MARKER_KEYS = ("cache_control", "cacheControl", "cachePoint", "prompt_cache_bre
 _MOST_MARKERS = 4
 _LOOKBACK_POSITIONS = 20  # The marker's own is the first.
 _SECONDS = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43_200, "24h": 86_400}
-_UNSAID = "unsaid"  # The lifetime of a marker that leaves it to the request or the provider.
+_UNSAID = "unsaid"  # Stands for the lifetime of a marker that gives none.
 # A run of blocks of one of these types is one position in the lookback.
 _RUN_TYPES = ("tool_use", "tool_result", "toolUse", "toolResult", "tool-call", "tool-result")
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
@@ -33,11 +33,11 @@ class CacheView(NamedTuple):
     identity: bytes  # The same wherever its markers are, and however its JSON is laid out.
     positions: int
     marker: str  # How long its last marker lasts, such as `5m`. Empty: it has none.
-    is_result: bool = False  # It is one of a run of chat messages that are one position together.
+    is_result: bool = False  # A chat tool message. A run of them counts as one position.
 
 
 def content_of(text: bytes) -> CacheView:
-    """The content of one JSON value."""
+    """How a cache sees one JSON value."""
     markers: list[str] = []
     value = jsontext.value(text)
     if b"cache" in text:
@@ -75,17 +75,17 @@ def _without_markers(value: Any, markers: list[str]) -> Any:
 class CacheRules(NamedTuple):
     """How one call uses the cache."""
 
-    least: int  # A shorter prefix is never cached.
-    lifetime: str  # Of an entry whose marker does not say.
+    least: int  # Tokens. A shorter prefix is never cached.
+    lifetime: str  # The lifetime of an entry whose marker gives none.
     needs_markers: bool = False
     looks_far_back: bool = False
-    marks_opening: bool = False  # It counts as marked, whatever the request has.
+    marks_opening: bool = False  # The opening counts as marked, whatever the request has.
     marks_end: bool = False
 
 
 class _Prefix(NamedTuple):
     message: int  # The index of its last message in the unpruned history. The opening has -1.
-    tokens: int  # Of its messages.
+    tokens: int  # The tokens of its messages.
     positions: int
     last: CacheView
 

@@ -18,7 +18,8 @@ from callprep_server.tokens.tokenizer import Tokenizer
 from callprep_server.tokens.vocabularies import Encoding
 
 _TOKENIZER_CACHE_BYTES = 32 * 1024 * 1024
-_LARGEST_OPENING = 1_000_000  # Tokens. A bill that is further off is not of this call.
+# Tokens. If a bill exceeds the count by more, it is taken to be of another call.
+_LARGEST_OPENING = 1_000_000
 # Edits that a rule or a cut asks for, or that follow from one. Any other is a repair.
 _NOT_REPAIRS = {
     pb.CAUSE_REASONING_RULE,
@@ -35,7 +36,7 @@ _NOT_REPAIRS = {
 
 class _Sums:
     def add(self, other: Any) -> None:
-        """Take in those of further runs."""
+        """Add another object's totals to these, field by field."""
         for name, value in vars(other).items():
             total = getattr(self, name)
             total += value
@@ -66,7 +67,7 @@ class Bills(_Sums):
     calls: int = 0
     tokens: int = 0
     estimated_tokens: int = 0
-    # Of those whose usage also says what was cached.
+    # These are only for the calls whose usage also says what was cached.
     dollars: float = 0
     estimated_dollars: float = 0
     priced_calls: int = 0
@@ -84,7 +85,7 @@ class Tally(_Sums):
     unmarked: int = 0
     timed: int = 0
     with_needs: int = 0
-    tools: Counter[str] = field(default_factory=Counter)  # Of the conversations that name each.
+    tools: Counter[str] = field(default_factory=Counter)  # How many conversations name each tool.
     # For each run that lacks its system text or tools, the tokens that were added to its calls.
     allowances: list[int] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)

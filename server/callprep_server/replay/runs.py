@@ -24,8 +24,9 @@ from callprep_server.replay.prompt_cache import content_of
 from callprep_server.service.history import common_length
 
 _REMEMBERED_MESSAGES = 50_000
-_LONGEST_FIRST_CALL = 4  # Prefixes. With more, a call has an answer in it that tells its run.
-_TELLING_RECORDS = 4
+# In prefixes, the empty one included. A longer call holds an answer, which identifies its run.
+_LONGEST_FIRST_CALL = 4
+_TELLING_RECORDS = 4  # The fewest longer records by which a file is judged on its own.
 _TABLES = """
 CREATE TABLE texts (id INTEGER UNIQUE, text BLOB);
 CREATE TABLE calls (number INTEGER PRIMARY KEY, id INTEGER UNIQUE, time, length, call BLOB);
@@ -68,7 +69,7 @@ class Thread:
     is_finished: bool = False
     inherited: tuple[int, float] | None = None
     ends: list[int] = field(default_factory=list)  # Digests of what its next call may start with.
-    fields: int = 0  # Of its latest call.
+    fields: int = 0  # The id of its latest call's fields.
 
 
 class _Stored(NamedTuple):
@@ -76,7 +77,8 @@ class _Stored(NamedTuple):
 
     call: LoggedCall
     size: int
-    head: int  # Calls with different ones are never of one run.
+    # A hash of the model and the history's key. Calls that differ in it are never of one run.
+    head: int
     fields: int
     opening: int
     texts: Sequence[int]

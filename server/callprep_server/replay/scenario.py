@@ -30,11 +30,11 @@ class SentAs(NamedTuple):
 class PlayedCall(NamedTuple):
     """One call, as it went."""
 
-    usage: Usage  # As a budget counts it.
-    bill: Usage  # As the provider is likely to.
+    usage: Usage  # In tokens as a budget counts them.
+    bill: Usage  # In tokens as the provider is likely to bill them.
     dollars: float
     window: int | None
-    has_no_marker: bool  # So the provider cached nothing.
+    has_no_marker: bool  # The provider needs a marker and the call has none, so nothing was cached.
     is_cut: bool  # The history was cut further.
     is_refused: bool  # It could not fit, and is priced as sent unpruned.
     missed: list[str]
@@ -101,7 +101,7 @@ class _Sender:
         missed = []
         if is_pruned and report.HasField("first_changed_message"):
             missed = stumbles.missing(cue.needs, request.texts)
-        if missed:  # What the agent has dropped by itself is no loss of a cut's.
+        if missed:  # A fact that the agent has dropped by itself is not the cut's loss.
             dropped = stumbles.missing(missed, self._whole(messages).texts)
             missed = [fact for fact in missed if fact not in dropped]
         before, self.saved = self.saved, report.tokens_before - report.tokens_after

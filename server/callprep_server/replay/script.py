@@ -27,8 +27,9 @@ class Cue(NamedTuple):
     time: float | None = None
     billed: Usage | None = None
     needs: Collection[str] = ()
-    has_answer: bool = False  # The log shows it, so that its needs are known.
-    inherited: tuple[int, float] | None = None  # Of a first call: as in `Run`.
+    has_answer: bool = False  # The log shows the model's answer, so the call's needs are known.
+    # Set only on a run's first call. See `Run.inherited`.
+    inherited: tuple[int, float] | None = None
 
 
 class Script:
@@ -56,7 +57,10 @@ class Script:
     def _turns(
         self, setup: Setup, whole: list[MessageText]
     ) -> Iterator[tuple[Cue, Sequence[MessageText]]]:
-        """A call before each of the model's turns, and one at the end if that is not its own."""
+        """A finished run's calls: one before each of the model's turns.
+
+        One more comes at the end, unless the model spoke last.
+        """
         ends = turn_starts(whole) + [len(whole)] * (whole[-1].role != ASSISTANT)
         for keep, end in pairwise([0, *ends]):
             yield Cue(setup, keep, self.run.calls[0].added[keep:end]), turn_at(whole, end)

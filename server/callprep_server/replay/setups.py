@@ -51,7 +51,7 @@ class Setup(NamedTuple):
     has_tools: bool
     prices: Mapping[str, Any]
     billing: Billing
-    headroom: float  # How far its counts aim over the bill.
+    headroom: float  # The factor by which token estimates aim above the bill.
     rules: CacheRules | None  # None: nothing is cached.
 
     def dollars(self, usage: Usage) -> float:

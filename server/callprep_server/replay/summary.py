@@ -14,7 +14,7 @@ from callprep_server.replay.replayer import Result
 from callprep_server.replay.runs import Runs
 
 Summary = dict[str, Any]
-SHOWN = 5  # Of what was skipped or found.
+SHOWN = 5  # The most skipped records, or findings, that are printed.
 _HEADINGS = "BUDGET BILL CHANGE STUMBLES TOKENS CACHED OVERFLOWS REFUSED CUTS REPAIRS"
 _STUMBLES = (
     "A stumble is a call whose logged answer used a name or a line that the budget had cut. The "

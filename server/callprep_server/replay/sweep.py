@@ -18,10 +18,11 @@ from callprep_server.replay.replayer import Replayer, Result
 from callprep_server.replay.runs import Run, Runs, Thread
 from callprep_server.replay.setups import Choices
 
-_BYTES_A_WORKER = 2 * 1024 * 1024  # With fewer, it takes longer to start than to do its share.
+# With fewer, a worker takes longer to start than to do its share.
+_BYTES_A_WORKER = 2 * 1024 * 1024
 _TRACED_RUNS = 20
 _TRACED_BYTES = 20 * 1024 * 1024  # The largest run is traced in any case.
-_TYPICAL_SHARE = 0.25
+_TYPICAL_SHARE = 0.25  # See `suitable_budgets`.
 
 _replayer: Replayer  # A worker's own.
 
@@ -52,7 +53,9 @@ class Sweep:
             self._pool.shutdown(cancel_futures=True)
 
     def suitable_budgets(self) -> list[int]:
-        """Those for a typical large run: larger runs make up a quarter of the bill.
+        """The budgets to try, chosen for a typical large run.
+
+        That is the run at which larger ones make up a quarter of the bill.
 
         A run's bill goes with the square of its size.
         """

@@ -8,19 +8,22 @@ _HALF_DAY_FACTOR = 2.5  # OpenAI's for one of 12 hours.
 
 
 class Usage(NamedTuple):
-    """Tokens that are neither read from the cache nor written to it are plain."""
+    """One call's input tokens.
+
+    Those that are neither read from the cache nor written to it cost the plain price.
+    """
 
     tokens: int
     read: int = 0
     written: int = 0
     written_1h: int = 0  # A part of `written`.
-    written_12h: int = 0  # So is this.
+    written_12h: int = 0  # Also a part of `written`.
     tells_cache: bool = True  # False: a log gave the total alone.
 
     def divided(self, divisor: float) -> "Usage":
         """The same call, counted with that many times fewer tokens."""
         read = round(self.read / divisor)
-        # The ends of its stretches are rounded, so that the stretches still add up.
+        # Running totals are rounded, not the counts, so that the counts still add up.
         written, hour, half_day = (round((self.read + each) / divisor) - read for each in self[2:5])
         return Usage(round(self.tokens / divisor), read, written, hour, half_day)
 

@@ -47,14 +47,15 @@ class LoggedCall(NamedTuple):
     """One request or, in a log of plain bodies, perhaps a finished conversation."""
 
     fields: Row  # The body without its history.
-    key: str  # Of the history in the body.
+    key: str  # The body's key for the history.
     messages: list[bytes]
     model: str = ""  # As named outside the body.
     time: float | None = None  # In seconds since 1970.
     billed: Usage | None = None
     id: str = ""  # A call that is logged twice under one id counts once.
-    session: str = ""  # Calls with the same one are one conversation. Empty: their content tells.
-    format: str = ""  # Empty: its content tells.
+    # Calls with the same session are one conversation. Empty: their content decides.
+    session: str = ""
+    format: str = ""  # Empty: it is detected from the content.
     has_lost_markers: bool = False  # The log does not keep cache markers.
     caveat: str = ""  # What the user must know of how it was read.
     place: str = ""

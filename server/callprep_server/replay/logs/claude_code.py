@@ -36,7 +36,7 @@ class _Exchange:
         return [calls.encode({"role": role, "content": blocks}) for role, blocks in turns if blocks]
 
     def path(self) -> list["_Exchange"]:
-        """Those that led to it, and itself."""
+        """The exchanges that led to this one, and this one last."""
         path: list[_Exchange] = [self]
         while path[-1].earlier:
             path.append(path[-1].earlier)
@@ -54,9 +54,8 @@ def claims(row: Row) -> bool:
 
 def read(rows: Rows) -> Iterator[LoggedCall]:
     """The calls of one file."""
-    after: dict[
-        str, tuple[_Exchange, int]
-    ] = {}  # By row: its exchange, and the blocks said so far.
+    # For each row's uuid: its exchange, and how many blocks had been said.
+    after: dict[str, tuple[_Exchange, int]] = {}
     exchange = _Exchange()
     opening: Row = {}
     preserved: Row = {}  # The rows that the latest compaction kept behind its summary.

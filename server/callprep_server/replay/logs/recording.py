@@ -81,7 +81,7 @@ class RecordingWriter:
         line |= {"usage": usage, "wasCut": was_cut}
         key = (session, _task(messages))
         with self._lock:
-            # It is put back only after a whole write, so a failure leaves a torn line last.
+            # The file is put back only after a whole write, so a torn line is always a file's last.
             file = self._files.pop(key, None) or _File(self._directory)
             shared = [len(each) for each in map(set(hashes).intersection, file.recent)]
             base = shared.index(max(shared)) + 1 if shared else 0

@@ -153,7 +153,7 @@ class Records:
 
 
 def _opens_a_history(value: Any) -> bool:
-    """Whether a list that starts with this is of messages. Records have a type too, and a time."""
+    """Whether a list that starts with this value is a history. A log's records have a time too."""
     return is_message(value) and not any(
         "time" in key.lower() for key in value if "role" not in value
     )
