@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    """Each problem's line starts with `file:line:`, as editors and CI expect."""
+    """Check the config. Each problem's line starts with `file:line:`, as editors and CI expect."""
     from callprep_server.registry import ConfigError, load
 
     try:

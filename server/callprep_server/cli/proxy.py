@@ -41,7 +41,7 @@ def _variables(text: str) -> dict[str, str]:
 
 
 def settings_of(args: argparse.Namespace, own_urls: dict[str, str]) -> "ProxySettings":
-    """Check here all that a worker would refuse."""
+    """The proxy's settings from its flags. All that a worker would refuse is checked here."""
     from callprep._connection import Connection
     from callprep.options import OptionError, Options, prune_options
     from callprep_server.runtime.settings import ProxySettings
