@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from callprep_server import limits
 from callprep_server.codec.document import Document
 from callprep_server.errors import Refusal
 from callprep_server.formats.openai_chat import OpenAiChat
@@ -56,3 +57,17 @@ def test_an_error_has_its_place_in_the_whole_text():
             Document(OpenAiChat, first[:-2] + b",?]}", earlier)
         errors.append(refused.value.message)
     assert errors[0] == errors[1]
+
+
+def test_the_values_of_the_known_start_count_toward_the_limit(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_JSON_VALUES", 100)
+    earlier = Document(OpenAiChat, written([1] * 80, "list"))
+    with pytest.raises(Refusal) as refused:
+        Document(OpenAiChat, written([1] * 120, "list"), earlier)
+    assert refused.value.metadata["what"] == "JSON values"
+
+
+def test_a_short_text_does_not_keep_the_slices_of_a_long_one():
+    earlier = Document(OpenAiChat, written(["shared"] * 3 + ["word " * 1000], "list"))
+    document = Document(OpenAiChat, written(["shared"] * 4, "list"), earlier)
+    assert document.messages[0] is not earlier.messages[0]

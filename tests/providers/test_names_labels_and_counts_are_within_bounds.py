@@ -112,6 +112,11 @@ def test_converse_gets_few_documents_each_under_a_plain_name_of_its_own():
     assert json.dumps(prune(CONVERSE, documents(*"abcdef")).body).count('"document"') == 3
 
 
+def test_a_long_document_name_stays_within_its_limit_when_it_is_numbered():
+    sent = prune(CONVERSE, documents("x" * 300, "x" * 300)).body
+    assert sent == documents("x" * 200, "x" * 196 + " (2)")
+
+
 @targets(lambda route: route.known)
 @pytest.mark.parametrize("name", ["browser.open", "x" * 300])
 def test_a_tool_name_that_the_model_made_up_is_mended_where_it_is_rejected(route, name):

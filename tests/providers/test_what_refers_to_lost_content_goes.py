@@ -98,6 +98,19 @@ def test_losing_a_document_voids_the_citations_of_later_ones_only():
     assert cited(prune(CLAUDE, body, tool_calls="all").body) == ["0"]
 
 
+def test_a_citation_of_a_fetched_document_stays_as_long_as_the_fetch_does():
+    document = {"type": "document", "source": {"type": "text", "data": "Rye: 3"}}
+    fetched = {"type": "web_fetch_result", "url": "https://mill.test", "content": document}
+    turn = assistant(
+        {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_fetch", "input": {}},
+        {"type": "web_fetch_tool_result", "tool_use_id": "srvtoolu_1", "content": fetched},
+        text("3.", citations=[{"type": "char_location", "document_index": 0}]),
+    )
+    body = body_of(user("Price?"), turn, user("So?"), assistant(text("Yes.")), user("Thanks."))
+    assert prune(CLAUDE, body).body == body
+    assert prune(CLAUDE, body, tool_calls="all").body["messages"][1] == assistant(text("3."))
+
+
 def test_a_converse_citation_becomes_its_text():
     document = {"document": {"name": "Prices", "format": "txt", "source": {"text": "Rye: 3"}}}
     location = {"documentChar": {"documentIndex": 0}}

@@ -2,7 +2,7 @@
 
 A request that starts with `!` is an order. `!fail TEXT` raises an error that quotes it. `!echo`
 answers with the request. `!hold PATH` makes `PATH.started`, and answers once `PATH` exists.
-`!count` works until the call's deadline has passed.
+`!count` works until the call's deadline has passed. In haste, any order gets `hasty`.
 """
 
 import logging
@@ -13,6 +13,7 @@ from pathlib import Path
 
 from callprep_server.cli import main
 from callprep_server.processes import worker
+from callprep_server.rpc import shell
 from callprep_server.runtime import http
 from callprep_server.service import Answer, Service
 from callprep_server.tokens import deadline
@@ -51,6 +52,12 @@ class RiggedService(Service):
     def prune_json(self, request):
         return obey(request, super().prune_json)
 
+    def adapt_call(self, request):
+        return obey(request, super().adapt_call)
+
+    def adapt_call_in_haste(self, request):
+        return Answer(b"hasty") if request[:1] == b"!" else super().adapt_call_in_haste(request)
+
     def open_stream(self):
         return RiggedStream(super().open_stream())
 
@@ -58,6 +65,7 @@ class RiggedService(Service):
 # A spawned worker imports this file again, so it is rigged too.
 worker.Service = RiggedService
 http.SEND_SECONDS = 2
+shell._HASTE_SECONDS = 0.5  # A busy machine may be slow to deliver that answer.
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -1,10 +1,16 @@
 """Overload, deadlines and sizes, against a server whose large requests last until released."""
 
+import asyncio
+
 import grpc
 import pytest
 
 from callprep_server.limits import MAX_REQUEST_BYTES
 from callprep_server.processes.worker import MAX_RECEIVE_BYTES
+from callprep_server.rpc.arrivals import Arrivals
+from callprep_server.rpc.scheduling import Scheduler
+from callprep_server.rpc.shell import Shell
+from callprep_server.rpc.streams import Streams
 from tests.rpc.calls import (
     METRICS,
     MIB,
@@ -108,6 +114,35 @@ def test_work_whose_deadline_passes_in_the_queue_is_dropped(server, channel, tmp
     assert call(channel, "PruneJson", echo(5 * MIB))
     assert not late.started()
     assert server.metric("callprep_errors_total", reason="ABANDONED") == abandoned + 1
+
+
+@pytest.mark.parametrize("outlasts", [False, True])
+def test_no_work_is_started_for_a_call_that_arrives_after_its_deadline(outlasts):
+    started = []
+
+    class Late:
+        def time_remaining(self):
+            return 0
+
+        async def read(self):
+            return PRUNE
+
+    async def answer():
+        shell = Shell(None, Arrivals(1), Scheduler(1), Streams(1, 1))
+        in_haste = started.append if outlasts else None
+        await shell.unary(started.append, lambda *_: None, in_haste)(Late())
+
+    with pytest.raises(TimeoutError):
+        asyncio.run(answer())
+    assert not started
+
+
+def test_an_adapter_whose_deadline_is_near_gets_the_hasty_answer(channel, tmp_path):
+    hold = Hold(tmp_path / "slow")
+    try:
+        assert call(channel, "AdaptCall", hold.request, timeout=1) == b"hasty"
+    finally:
+        hold.release()
 
 
 def test_work_that_was_given_up_on_counts_until_it_ends(server, channel, tmp_path):

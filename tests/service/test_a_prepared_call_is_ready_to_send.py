@@ -93,6 +93,13 @@ def test_too_long_fits_tighter_and_the_budget_gives_the_same_body_again(format, 
     assert prepare(service, format, body, max_input_tokens=report.budget).body == tighter.body
 
 
+def test_a_later_call_with_the_tighter_budget_is_not_said_to_be_tightened():
+    service, body = claude("opus-4-5"), body_of("anthropic", *LONG)
+    tighter = prepare(service, "anthropic", body, call={"provider_status": 413}).response
+    later = prepare(service, "anthropic", body, max_input_tokens=tighter.report.budget).response
+    assert (tighter.tightened, later.tightened) == (True, False)
+
+
 @pytest.mark.parametrize(("texts", "error"), [(LONG, b"no such tool"), (["Hi"], b"context length")])
 def test_a_call_that_cannot_gain_from_a_cut_is_left_be(texts, error):
     service, body = claude("opus-4-5"), body_of("anthropic", *texts)

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.service.preparing import body_of, prepare, service_of
+from tests.support import calls
 from tests.support.budgets import CHANNEL_IDS, CHANNELS, attempt, over_budget
 from tests.support.channels import by_cache, by_stream, every_way, formats
 from tests.support.histories.sketch import chat, draw, reworded, words
@@ -82,3 +84,11 @@ def test_what_the_caller_replaced_does_not_come_back(way, route):
     assert words(route, send(first[route.key]).body) == "user:q1"
     second = draw(route, "user:q1 | text:cardXXXX | user:q2")
     assert words(route, send(second[route.key]).body) == "user:q1 text:cardXXXX user:q2"
+
+
+def test_a_body_that_was_prepared_is_pruned_as_if_it_had_not_been():
+    alias = {"model": "anthropic:claude-sonnet-4-5", "instructions": "Be brief."}
+    body, seen = body_of("anthropic"), service_of(agent=alias)
+    prepare(seen, "anthropic", body)
+    fresh = calls.send(body, "anthropic", through=service_of(agent=alias))
+    assert calls.send(body, "anthropic", through=seen) == fresh

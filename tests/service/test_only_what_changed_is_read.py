@@ -4,11 +4,13 @@ The work is measured by which messages reach the tokenizer.
 """
 
 import re
+import tracemalloc
 
 import pytest
 
 from callprep.v1 import pruning_pb2 as pb
 from callprep_server.tokens import vocabularies
+from tests.support import calls
 from tests.support.channels import by_cache, every_way, formats
 from tests.support.histories.markers import MARKED_FORMATS, marked_at_the_end
 from tests.support.histories.sketch import chat, reworded
@@ -100,3 +102,19 @@ def test_a_moved_marker_changes_no_cut(route, typed, options, send, messages):
         marked = send(marked_at_the_end(route, messages[:end])).report
         cuts = [edit for edit in marked.edits if edit.cause != pb.CAUSE_CACHE_MARKER]
         assert (cuts, marked.tokens_after) == (list(plain.report.edits), plain.report.tokens_after)
+
+
+def test_a_cached_history_keeps_no_request_alive_but_its_last():
+    """With so much behind the messages, each request is split anew into slices of itself."""
+    service, rest = new_service(), "word " * 20_000
+
+    def send(turns):
+        calls.send({"messages": [calls.user("And?")] * turns, "system": rest}, through=service)
+
+    send(1)  # It loads the rest.
+    tracemalloc.start()
+    for turns in range(2, 22):
+        send(turns)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert len(rest) < held < 8 * len(rest)

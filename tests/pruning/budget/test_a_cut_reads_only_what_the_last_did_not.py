@@ -4,6 +4,8 @@ import gc
 import tracemalloc
 from itertools import pairwise
 
+import pytest
+
 from callprep_server.pruning.budget import originals
 from tests.support.coding import many_reads
 from tests.support.pruner import new_service, prune
@@ -16,10 +18,10 @@ STEPS = many_reads(60)
 OPTIONS = {"max_input_tokens": 12_000}
 
 
-def steps_of(run):
+def steps_of(run, steps=STEPS):
     yield run.send(TASK)
-    for at in range(0, len(STEPS), 2):
-        yield run.send(STEPS[at : at + 2])
+    for at in range(0, len(steps), 2):
+        yield run.send(steps[at : at + 2])
 
 
 def test_no_part_is_read_for_two_cuts_in_a_row(monkeypatch):
@@ -41,12 +43,14 @@ def test_the_last_cut_of_a_run_is_that_of_a_history_never_seen():
     assert last.body == new.body
 
 
-def test_a_stream_holds_no_more_than_it_says():
+@pytest.mark.parametrize("steps", [STEPS, many_reads(5, 200)], ids=["mostly-old", "mostly-read"])
+def test_a_stream_holds_no_more_than_it_says(steps):
     service = new_service(cache_bytes=0)
-    list(steps_of(Run(ROUTE, {"messages": []}, through=service, **OPTIONS)))  # It loads the rest.
+    first = Run(ROUTE, {"messages": []}, through=service, **OPTIONS)
+    list(steps_of(first, steps))  # It loads the rest.
     tracemalloc.start()
     run = Run(ROUTE, {"messages": []}, through=service, **OPTIONS)
-    for _ in steps_of(run):
+    for _ in steps_of(run, steps):
         pass
     size = run.stream.size
     gc.collect()

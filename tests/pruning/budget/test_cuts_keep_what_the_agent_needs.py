@@ -16,6 +16,7 @@ from tests.support.coding import (
     has,
     input_of,
     many_reads,
+    notes,
     output_of,
     reads,
     says,
@@ -23,7 +24,7 @@ from tests.support.coding import (
     source,
     writes,
 )
-from tests.support.histories.sketch import draw, words
+from tests.support.histories.sketch import draw, reworded, words
 from tests.support.histories.writing import PNG_URL
 from tests.support.pruner import prune
 from tests.support.sketched import routes
@@ -121,6 +122,16 @@ def test_the_step_that_opens_the_tool_loop_keeps_its_thinking(route):
     assert "call:1 " not in kept
 
 
+@routes(lambda route: route.alternates or route.format == "bedrock-converse")
+def test_a_pinned_message_is_not_merged_with_a_later_one_where_roles_alternate(route):
+    turns = " | ".join(f"user:q{n} | text:a{n}" for n in range(9))
+    body = reworded(draw(route, f"{turns} | user:last"), "<a", "word " * 300 + "<a")
+    error = refusal(prune, route, body, max_input_tokens=1, pinned_messages=[0])
+    least = int(error.metadata["tokensNeeded"])
+    sent = prune(route, body, max_input_tokens=least, pinned_messages=[0]).body
+    assert sent[route.key][0] == body[route.key][0]
+
+
 def test_the_users_words_stay_and_a_cut_adds_no_message():
     history = [user("hi"), says("Hello!"), TASK, *many_reads(200), says("More?"), user("continue")]
     asked = [m for m in fit(history, 3000) if m["role"] == "user"]
@@ -150,6 +161,21 @@ def test_old_questions_do_not_crowd_out_the_latest_answers():
     turns = [[user(f"question {n} " * 15), says(f"answer {n} " * 15)] for n in range(300)]
     history = [*(message for turn in turns for message in turn), user("And then?")]
     assert fit(history, 4000)[-9:] == history[-9:]
+
+
+def test_the_users_earlier_words_do_not_crowd_out_the_latest_reads():
+    wishes = [m for n in range(40) for m in (user(notes(f"wish{n}", 12)), says("Noted."))]
+    history = [TASK, says("Ready."), *wishes, user("Go on."), *browses(8)]
+    assert fit(history, size(history) - 1)[-4:] == history[-4:]
+
+
+def test_a_short_question_is_quoted_and_does_not_bring_its_long_answer_along():
+    answer = says(notes("answer", 120))
+    history = [TASK, *browses(12, 50), says("Done."), user("Describe depot 7."), answer]
+    history += [user("Thanks."), says("You are welcome."), user("Go on."), *browses(8)]
+    sent = fit(history, size(history) - 1)
+    assert has(sent, "Describe depot 7.")
+    assert answer not in sent
 
 
 def test_an_unread_document_is_shortened_and_never_dropped():

@@ -14,6 +14,7 @@ from tests.support.coding import (
     notes,
     output_of,
     says,
+    size,
 )
 
 TASK = user("Audit the depots.")
@@ -73,6 +74,11 @@ def test_they_never_cause_a_refusal_or_crowd_out_the_newest_steps():
     assert refusal(fit, history, 8000, pinned_tools=["read"]).reason == "BUDGET_TOO_SMALL"
 
 
+def test_a_huge_instruction_file_takes_only_a_share_of_the_room():
+    history = [TASK, *acts("a", "read", {"path": "AGENTS.md"}, notes("rules", 1200)), *browses(8)]
+    assert fit(history, size(history) - 1, low_water_percent=90)[-6:] == history[-6:]
+
+
 def test_only_the_latest_call_of_such_a_tool_is_pinned():
     history = [TASK]
     for n in range(60):
@@ -101,6 +107,26 @@ def test_the_task_outlasts_outputs_that_are_sent_as_user_messages(shape):
     assert "uu" not in "".join(message["role"][0] for message in sent)
 
 
+def task_and_observations(lines):
+    """The task is neither the first user message nor the latest, which stay in any case."""
+    history = [user("Say hello."), says("Hello."), user(notes("task", lines))]
+    for n in range(15):
+        history += [says(f"Reading notes/{n}.txt"), user(f"Observation:\n{notes(n)}")]
+    return history
+
+
+def test_a_task_that_takes_half_of_the_room_stays_whole():
+    history = task_and_observations(180)
+    assert history[2] in fit(history, size(history) - 1)
+
+
+def test_a_huge_task_is_shortened_and_leaves_room_for_the_latest_steps():
+    history = task_and_observations(600)
+    sent = fit(history, size(history) - 1)
+    assert sent[2]["content"].startswith(notes("task", 3))
+    assert sent[-6:] == history[-6:]
+
+
 def test_a_newest_output_that_is_sent_as_a_user_message_is_shortened_like_any_other():
     history = [TASK]
     for n in range(5):
@@ -122,6 +148,15 @@ def test_a_finding_outlasts_stale_reads():
     call, result = acts("f", "run", {"command": "make"}, "ok")
     found = "Patching locks.py does NOT work: it deadlocks."
     assert has(fit([TASK, {**call, "content": found}, result, *browses(400)], 30_000), found)
+
+
+def test_many_findings_do_not_crowd_out_the_latest_reads():
+    history = [TASK]
+    for n in range(150):
+        call, result = acts(f"f{n}", "run", {"command": f"make t{n}"}, "ok")
+        history += [{**call, "content": f"Patching lock{n}.py does NOT work: it hangs."}, result]
+    history += browses(8)
+    assert fit(history, size(history) - 1)[-6:] == history[-6:]
 
 
 @pytest.mark.parametrize("since", [0, 3])
