@@ -295,8 +295,8 @@ class History:
             raise Refusal(
                 "BUDGET_TOO_SMALL",
                 f"the budget is {budget.tokens:,} tokens, but {needed:,} are needed for what may "
-                "not be cut: system text, tools, the first and latest user message, the step in "
-                "progress and anything pinned",
+                "not be cut: system text, tools, the first and latest user message, what the "
+                "model has not read and anything pinned",
                 tokensNeeded=str(needed),
                 budget=str(budget.tokens),
             )

@@ -188,6 +188,14 @@ def test_an_unread_document_is_shortened_and_never_dropped():
     assert size([sent[-2]]) > 2000
 
 
+@pytest.mark.parametrize("lines", [6, 60])
+def test_no_unread_user_message_is_dropped_to_make_room_for_the_others(lines):
+    unread = [user(source(f"member{number}_", lines)) for number in range(25)]
+    history = [user("hi"), says("Hello!"), *unread, user("Who is right?")]
+    needed = int(refusal(fit, history, 1000).metadata["tokensNeeded"])
+    assert has(fit(history, needed), *(f"member{number}_" for number in range(25)))
+
+
 def test_an_unread_file_is_refused_and_never_dropped():
     image = user([{"type": "image_url", "image_url": {"url": PNG_URL}}] * 20)
     history = [user("hi"), says("Hello!"), image, user("Describe the above")]

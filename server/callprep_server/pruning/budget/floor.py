@@ -9,6 +9,8 @@ from callprep_server.pruning.budget.survey import Survey
 from callprep_server.pruning.budget.units import Request, Unit, closure
 from callprep_server.pruning.outline import ASSISTANT, MEDIA, RESULT, TEXT, Part
 
+_LEAST_UNREAD = 120  # Tokens that stay of a user's text which the model has not read.
+
 
 class Floor:
     """The held units, the first and the latest user message, and what the model has not read.
@@ -43,6 +45,10 @@ class Floor:
                     if part.kind == MEDIA:
                         continue
                     newest.append(part)
+                    if type(unit) is Request:  # The user will not say it again.
+                        if survey.tokens(part) > _LEAST_UNREAD:
+                            self._replace(part, self._originals.extract_within(part, _LEAST_UNREAD))
+                        continue
                 self._replace(part, self._originals.placeholder(part))
         self.least = self.tokens
         self.settled = {*said, *newest}  # These are sized here, and a draft does not enlarge them.
