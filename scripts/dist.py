@@ -22,6 +22,8 @@ _BUILD_OUTPUT = shutil.ignore_patterns(
     ".*", "__pycache__", "node_modules", "bin", "build", "dist", "target"
 )
 _GO_IMPORTS = re.compile(r"^import (?:\(.*?^\)|[^\n]*)", re.MULTILINE | re.DOTALL)
+# Go takes a last part such as /v2 for the major version.
+_GO_MODULE = r"(?!.*/v\d+$)[a-z0-9-]+(\.[a-z0-9-]+)+(/\w[\w.~-]*)*"
 
 
 def run(folder: Path, *command: str | Path) -> None:
@@ -55,7 +57,8 @@ def build_npm(project: Path, out: Path, scope: str | None) -> None:
         name = f"{scope}/callprep-client"
         run(project, "npm", "pkg", "set", f"name={name}")
         run(project, "npm", "pkg", "delete", "private")
-        replace_in(project / "README.md", 'from "callprep-client', f'from "{name}')
+        for start in ('from "', "`"):
+            replace_in(project / "README.md", f"{start}callprep-client", start + name)
     run(project, project / "node_modules/.bin/tsc", "--preserveSymlinks")
     run(project, "npm", "pack", "--ignore-scripts", "--pack-destination", out)
 
@@ -123,7 +126,7 @@ def main() -> None:
     )
     parser.add_argument(
         "--go-module",
-        type=name_like("git.acme.example/callprep", r"[a-z0-9-]+(\.[a-z0-9-]+)+(/\w[\w.~-]*)*"),
+        type=name_like("git.acme.example/callprep", _GO_MODULE),
         # Go fetches only a path that starts with a domain, and no one can register this one.
         default="callprep.invalid/callprep",
     )

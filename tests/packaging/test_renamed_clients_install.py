@@ -171,7 +171,9 @@ def test_a_new_module_path_changes_only_imports():
     assert renamed == source.replace("PATH", GO_MODULE)
 
 
-@pytest.mark.parametrize("flag", ["--npm-scope=acme", "--java-group=a/b", "--go-module=callprep"])
+@pytest.mark.parametrize(
+    "flag", ["--npm-scope=acme", "--java-group=a/b", "--go-module=callprep", "--go-module=a.b/c/v2"]
+)
 def test_a_name_that_could_not_be_installed_is_refused(tmp_path, flag):
     command = [sys.executable, "-m", "scripts.dist", tmp_path / "dist", flag]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)

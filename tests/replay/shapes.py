@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 SYSTEM, TASK, DONE = "You mend code. " * 20, "Mend the parser.", "It is mended."
 GPT, SONNET = "gpt-5", "claude-sonnet-4-5"
+# The functions below that write a row for each call. Each is held to the same bill as the others.
+ROW_SHAPES = ("litellm", "langfuse", "langfuse_blobs", "langsmith", "otlp", "numbered_spans", "har")
 START = 1_790_000_000
 
 

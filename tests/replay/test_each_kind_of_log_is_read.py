@@ -11,11 +11,10 @@ import pytest
 from callprep_server.cli import main
 from callprep_server.replay import logs
 from tests.replay import shapes
-from tests.replay.shapes import GPT, SONNET
+from tests.replay.shapes import GPT, ROW_SHAPES, SONNET
 from tests.support.calls import CHAT, tokens, user
 
 RUN = shapes.steps()
-ROW_SHAPES = ("litellm", "langfuse", "langfuse_blobs", "langsmith", "otlp", "numbered_spans", "har")
 
 
 def calls_of(model, run=RUN):

@@ -32,7 +32,7 @@ _HANDLERS = {rpc: re.sub("(?<=.)(?=[A-Z])", "_", rpc).lower() for rpc in methods
 }
 _NO_SERVER = (
     "an embedded client needs callprep's server package, and only the client is installed. "
-    "Run `pip install .` at the root of callprep's repository"
+    "Add the wheel `callprep`, or run `pip install .` at the root of its repository"
 )
 
 
