@@ -130,6 +130,8 @@ def test_what_cannot_be_prepared_goes_as_it_came_unless_it_names_an_alias(proxy,
     logged = len(proxy.events("a body goes on as it came"))
     ask(proxy, MESSAGES, plain := body.replace("NAME", "claude-sonnet-4-5").encode())
     assert len(proxy.events("a body goes on as it came")) == logged + 1
+    needed = proxy.events("a body goes on as it came")[-1].get("tokens_needed", 0)
+    assert (needed > BUDGET) == (len(body) > BUDGET)
     for alias in ("team:chat", "team:chta") if "NAME" in body else ():
         answer = ask(proxy, MESSAGES, body.replace("NAME", alias).encode())
         assert (answer.status, json.loads(answer.body)["error"]["type"]) == (400, "callprep_error")

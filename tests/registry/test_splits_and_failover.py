@@ -125,7 +125,6 @@ def test_with_no_key_the_first_target_with_a_weight_is_taken_and_the_path_says_w
     assert path(answer(registry, key="k"))[1] == "my:b split_by_key"
     assert counted_as(response) == ("my:a", "openai:x")
     assert counted_as(answer(registry, "openai:x")) == ("", "")
-    assert registry.alias_targets == dict.fromkeys(("my:a", "my:b"), ("openai:x", "openai:y"))
 
 
 def test_an_inner_alias_fails_over_before_an_outer_and_each_model_comes_once():

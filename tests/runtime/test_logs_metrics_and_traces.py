@@ -6,6 +6,7 @@ import grpc
 import pytest
 
 from callprep import Client
+from callprep.v1.prepare_pb2 import AdaptCallRequest
 from tests.rpc.calls import (
     METRICS,
     PRUNE,
@@ -20,6 +21,7 @@ from tests.rpc.calls import (
     rigged,
 )
 from tests.rpc.collector import collecting, spans
+from tests.support.calls import run
 from tests.support.serving import eventually
 
 
@@ -133,3 +135,12 @@ def test_spans_join_the_callers_trace_and_hold_nothing_else_of_the_request():
     assert failed.status.code == failed.status.STATUS_CODE_ERROR
     assert exchange.name.endswith("/PruneStream")
     assert b"private" not in b"".join(bodies)
+
+
+def test_tokens_that_adapters_save_are_counted_too(server):
+    body = json.dumps({"model": "gpt-4o", "messages": run(20)})
+    asked = AdaptCallRequest(url="http://127.0.0.1:9/v1/chat/completions", json=body)
+    asked.options.max_input_tokens = 1000
+    with connect(server.address) as channel:
+        call(channel, "AdaptCall", asked.SerializeToString())
+    assert server.metric("callprep_tokens_saved_total", method="AdaptCall") > 3000

@@ -27,6 +27,7 @@ from tests.rpc.calls import (
     resolve,
     rigged,
 )
+from tests.rpc.web import HTTP, post
 from tests.support.serving import eventually
 
 
@@ -143,6 +144,14 @@ def test_an_adapter_whose_deadline_is_near_gets_the_hasty_answer(channel, tmp_pa
         assert call(channel, "AdaptCall", hold.request, timeout=1) == b"hasty"
     finally:
         hold.release()
+
+
+def test_so_does_one_that_calls_over_http(tmp_path):
+    hold = Hold(tmp_path / "slow")
+    with rigged(*HTTP) as server:
+        answer = post(server, "AdaptCall", hold.request, connect_timeout_ms="1000")
+        hold.release()
+    assert answer.body == b"hasty"
 
 
 def test_work_that_was_given_up_on_counts_until_it_ends(server, channel, tmp_path):

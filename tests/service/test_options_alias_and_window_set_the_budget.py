@@ -45,3 +45,13 @@ def test_an_alias_brings_its_policy_limit_and_ratio(tmp_path):
 
     report = send(history, CHAT, tool_calls="none", max_input_tokens=99_999, **options).report
     assert (report.messages_after, report.over_window) == (len(history), True)
+
+
+def test_an_alias_is_known_behind_the_prefix_that_googles_sdks_add(tmp_path):
+    alias = {"model": "google:gemini-2.5-pro", "prune": {"maxInputTokens": 2500}}
+    config = tmp_path / "models.json"
+    config.write_text(json.dumps({"providers": {"team": {"languageModels": {"agent": alias}}}}))
+    service, contents = Service(lambda: load(config)), [{"parts": [{"text": "Hi"}]}]
+    named = {"model": "models/team:agent"}
+    assert send(named | {"contents": contents}, "gemini", through=service).report.budget == 2500
+    assert send({"contents": contents}, "gemini", through=service, **named).report.budget == 2500

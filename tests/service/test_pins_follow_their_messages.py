@@ -14,6 +14,7 @@ from tests.support.pruner import new_service, prune
 from tests.support.streams import Run
 
 PINNED = {"max_input_tokens": 300, "pinned_messages": [10]}
+MARKER = {"mode": "explicit"}
 
 
 def labels(route, pruned):
@@ -82,3 +83,19 @@ def test_a_calls_pins_replace_those_of_its_alias(way, route, typed, given, kept)
     )
     old = [label for label in labels(route, send(body[route.key])) if label < "m050"]
     assert old == ["m000", *kept]
+
+
+@formats("openai-chat")
+@over_a_stream
+def test_a_pin_holds_when_the_pruned_list_comes_back_with_openais_markers(way, route, typed):
+    def marked(message):
+        if type(message["content"]) is not str:
+            return message
+        block = {"type": "text", "text": message["content"], "prompt_cache_breakpoint": MARKER}
+        return message | {"content": [block]}
+
+    body = chat(route, 80)
+    messages = body[route.key]
+    send = way(new_service(), route, body, typed, **PINNED)
+    kept = send(messages[:81]).body[route.key]
+    assert "m010" in labels(route, send([*map(marked, kept), *messages[81:]]))

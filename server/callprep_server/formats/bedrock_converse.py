@@ -118,7 +118,8 @@ class BedrockConverse(JsonFormat):
         for block in objects(fields.get("system")):
             meter.system_text(string(block.get("text")))
             self.measure_rest(meter.system, block, ("text", "cachePoint"))
-        forced = bool({"any", "tool"} & set(dig(fields, "toolConfig", "toolChoice") or ()))
+        choice = dig(fields, "toolConfig", "toolChoice")
+        forced = any(dig(choice, key) is not None for key in ("any", "tool"))
         for tool in objects(dig(fields, "toolConfig", "tools")):
             if type(spec := tool.get("toolSpec")) is dict:
                 meter.tool(spec, dig(spec, "inputSchema", "json"), forced)

@@ -104,7 +104,10 @@ def summary(totals: metrics.ProxyTotals, is_shadow: bool) -> list[str]:
     else:
         lines.append("Input bill: not known, as no call had both a usage and a price.")
     if totals.unprepared_calls:
-        lines.append(f"Calls that went on unprepared: {totals.unprepared_calls:,.0f}.")
+        lines.append(
+            f"Calls that went on unprepared: {totals.unprepared_calls:,.0f}. "
+            "They were sent whole, and are not in the tokens or the bill above."
+        )
     if not totals.budgeted_calls and totals.unprepared_calls < totals.calls:
         lines.append(
             "There was no budget. To choose one, add --record DIR and then run "

@@ -29,6 +29,7 @@ from callprep_server.rpc.servicer import (
     STREAM_METHODS,
     UNARY_METHODS,
     Reply,
+    hasty_work_of,
     work_of,
 )
 from callprep_server.rpc.shell import Recorder, Shell
@@ -205,9 +206,11 @@ class _Worker:
     def _route(
         self, server: grpc.aio.Server, service: Service, recorder: Callable[[str], Recorder]
     ) -> None:
-        shell, in_haste = self._shell, {"AdaptCall": service.adapt_call_in_haste}
+        shell = self._shell
         own = {
-            name: shell.grpc_unary(work_of(service, name), recorder(name), in_haste.get(name))
+            name: shell.grpc_unary(
+                work_of(service, name), recorder(name), hasty_work_of(service, name)
+            )
             for name in UNARY_METHODS
         }
         for name, opener in STREAM_METHODS.items():

@@ -80,7 +80,7 @@ class Proxy:
             if server
             else backends.OwnProviders(files.config.current)
         )
-        self._ledger = Accounts(totals, files.config.current, proxy.record, self._adapter.shadow)
+        self._accounts = Accounts(totals, files.config.current, proxy.record, self._adapter.shadow)
         self._upstream = upstream.Upstream()
         self._http = HttpServer(self._answer, settings, draining, scheduler)
 
@@ -91,7 +91,7 @@ class Proxy:
         await self._http.stop()
         await self._upstream.close()
         await run_async(self._adapter.transport.close())
-        self._ledger.close()
+        self._accounts.close()
 
     async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
         try:
@@ -151,7 +151,7 @@ class Proxy:
         if not (found and (call := self._adapter.call(request.method, url, headers, session))):
             if is_model_call:
                 _note_unprepared("CONTENT_ENCODING")
-                self._ledger.note_unread()
+                self._accounts.note_unread()
             ask_for_body(request)
             content = request.content if request.body_exists else None
             async with await self._upstream.send(request.method, url, headers, content) as answer:
@@ -169,7 +169,7 @@ class Proxy:
                 raise failure("PERMISSION_DENIED", problem, error.reason) from None
             if error.reason == "UNAVAILABLE" or await self._names_alias(url, route.api, body):
                 raise
-            _note_unprepared(error.reason)
+            _note_unprepared(error.reason, error.metadata.get("tokensNeeded"))
             answer = await self._upstream.send("POST", url, headers, body)
             held, moved, report = b"", False, None
         else:
@@ -182,7 +182,7 @@ class Proxy:
         finally:
             if ends:
                 model = unquote(at[1]) if at.lastindex else ""
-                self._ledger.note(
+                self._accounts.note(
                     PassedCall(body, route.api, model, session, started, report), ends
                 )
 
@@ -263,5 +263,6 @@ class Proxy:
         return response
 
 
-def _note_unprepared(reason: str) -> None:
-    _log.warning("a body goes on as it came", extra={"fields": {"reason": reason}})
+def _note_unprepared(reason: str, tokens_needed: str | None = None) -> None:
+    needed = {"tokens_needed": int(tokens_needed)} if tokens_needed else {}
+    _log.warning("a body goes on as it came", extra={"fields": {"reason": reason, **needed}})

@@ -12,6 +12,7 @@ from multidict import CIMultiDictProxy
 from yarl import URL
 
 from callprep.errors import invalid
+from callprep_server.service.adapting.sites import VERSION_IN_PATH
 
 TOKEN_HEADER = "x-callprep-token"
 # These are about one connection, or for the proxy itself.
@@ -20,7 +21,6 @@ _NOT_PASSED = {
     *("host", "proxy-authenticate", "proxy-authorization", "proxy-connection", TOKEN_HEADER),
 }
 _DOT_SEGMENT = re.compile(r"[/\\]\.\.?(?:[/\\;]|$)")
-_VERSION = re.compile(r"/v\d+(?:(?:alpha|beta)\d*)?$")
 _GOOGLES_START = re.compile(r"(?:/upload|/download)?/v1(?:alpha|beta)?/")
 _COOKIE_PATH = re.compile(r";\s*path\s*=[^;]*", re.IGNORECASE)
 _CONNECT_SECONDS = 10
@@ -36,7 +36,7 @@ def url_under(base_url: str, path: str, is_exact: bool) -> str:
     if _DOT_SEGMENT.search(unquote(unquote(path))):
         raise invalid("path", "must not have a segment of dots")
     base_url = base_url.rstrip("/")
-    if not is_exact and (version := _VERSION.search(base_url)):
+    if not is_exact and (version := VERSION_IN_PATH.search(base_url)):
         is_googles = version[0] == "/v1beta" and _GOOGLES_START.match(path)
         if is_googles or f"{path}/".startswith(f"{version[0]}/"):
             base_url = base_url[: version.start()]

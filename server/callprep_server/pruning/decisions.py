@@ -155,11 +155,6 @@ class Decisions:
         for anchor in filter(None, map(anchor_of, edits)):
             self.anchored.setdefault(anchor, set()).add(index)
 
-    def withdraw(self, index: int, edit: Edit) -> None:
-        """Take back one edit of a message that this stage made earlier."""
-        self._touch({index})
-        self._put(self._edits, index, tuple(e for e in self.edits[index] if e is not edit))
-
     def charge(self, part: Part, tokens: int) -> None:
         """Count tokens that are sent for as long as the part is, such as a result added for it."""
         self._touch({part.at})

@@ -50,10 +50,6 @@ class Outcome:
         self._taken_by.pop(index, None)
         self.tokens_saved -= self._saved.pop(index, 0)
 
-    def saved_on(self, index: int) -> int:
-        """The tokens that one message's edits save, less those of what they add."""
-        return self._saved.get(index, 0)
-
     def update(self) -> list[int]:
         """Return the indexes of the messages whose edits are not what they were, ascending."""
         messages, known, touched = self._messages, self.edits, self._decisions.touched

@@ -109,6 +109,10 @@ class Part(Struct, eq=False, gc=False):
     citations: Citations | None = None
 
 
+# The keys under which the formats hold a cache marker.
+MARKER_KEYS = ("cache_control", "cacheControl", "cachePoint", "prompt_cache_breakpoint")
+
+
 class Marker(Struct, frozen=True, gc=False):
     """A cache marker. Markers are kept apart from parts, so moving one changes no part."""
 

@@ -112,18 +112,6 @@ class Registry:
         return refusals.refusal(self.router, self.catalog, miss, model_id, asked)
 
     @cached_property
-    def alias_targets(self) -> dict[str, tuple[str, ...]]:
-        """Each alias's id, with every model that it can lead to, as `provider:model`."""
-        targets: dict[str, tuple[str, ...]] = {}
-        for alias, branches in self.branches.items():  # Aliases of several kinds may share an id.
-            ids = (
-                *targets.get(alias.id, ()),
-                *(deployment.id for deployment in branches.deployments),
-            )
-            targets[alias.id] = tuple(dict.fromkeys(ids))
-        return targets
-
-    @cached_property
     def listing(self) -> list[Listed]:
         """Every alias, then every catalog model that callers can reach, each in order of id."""
         firsts = ((alias, branches.deployments[0]) for alias, branches in self.branches.items())

@@ -140,6 +140,10 @@ class Router:
         """The id of a name under a provider."""
         return f"{provider_id}{self.separator}{name}"
 
+    def unprefixed(self, model_id: str) -> str:
+        """An id of this registry's without the `models/` that Google's SDKs put before any name."""
+        return model_id.removeprefix("models/") if self.separator in model_id else model_id
+
     def can_name(self, provider_id: str) -> bool:
         """Whether an id can name this provider, given that it splits at its first separator."""
         return self.join(provider_id, "").index(self.separator) == len(provider_id)

@@ -15,9 +15,9 @@ import msgspec
 
 from callprep_server.codec import jsontext
 from callprep_server.codec.jsontext import dig
+from callprep_server.pruning.outline import MARKER_KEYS
 from callprep_server.replay.usage import Usage
 
-_MARKER_KEYS = ("cache_control", "cacheControl", "cachePoint", "prompt_cache_breakpoint")
 _MOST_MARKERS = 4
 _LOOKBACK_POSITIONS = 20  # The marker's own is the first.
 _SECONDS = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43_200, "24h": 86_400}
@@ -64,7 +64,7 @@ def _without_markers(value: Any, markers: list[str]) -> Any:
         return value
     kept = {}
     for key, item in value.items():
-        if key not in _MARKER_KEYS:
+        if key not in MARKER_KEYS:
             if (left := _without_markers(item, markers)) != {} or item == {}:
                 kept[key] = left
         elif isinstance(item, dict):

@@ -25,6 +25,7 @@ from callprep_server.rpc.servicer import (
     SERVICE_NAME,
     STREAM_METHODS,
     UNARY_METHODS,
+    hasty_work_of,
     work_of,
 )
 from callprep_server.rpc.shell import Recorder, Shell, Unary
@@ -123,9 +124,12 @@ class Endpoints:
         self._draining = draining
         self._methods: dict[str, tuple[Recorder, dict[str, Unary]]] = {}
         for name in UNARY_METHODS:
-            work, record = work_of(service, name), recorder(name)
-            works = {_PROTOBUF: work, _JSON: in_json(name, work)}
-            handlers = {t: shell.unary(w, record) for t, w in works.items()}
+            work, hasty = work_of(service, name), hasty_work_of(service, name)
+            record = recorder(name)
+            handlers = {
+                _PROTOBUF: shell.unary(work, record, hasty),
+                _JSON: shell.unary(in_json(name, work), record, hasty and in_json(name, hasty)),
+            }
             self._methods[f"/{SERVICE_NAME}/{name}"] = record, handlers
 
     async def answer(self, request: web.BaseRequest) -> web.Response:

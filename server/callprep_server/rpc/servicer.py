@@ -29,6 +29,11 @@ def work_of(service: Service, method: str) -> Work:
     return work
 
 
+def hasty_work_of(service: Service, method: str) -> Work | None:
+    """What answers a unary RPC whose deadline is near, if it has a quicker answer."""
+    return service.adapt_call_in_haste if method == "AdaptCall" else None
+
+
 def attempt(work: Work, request: bytes, until: float | None) -> Reply:
     """Do the work by `until`, a time of `monotonic`. Only `deadline.Passed` is ever raised."""
     try:

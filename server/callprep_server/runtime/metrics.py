@@ -192,7 +192,7 @@ class _Sums(Collector):
             )
             for place, reason in enumerate(_REASONS):
                 errors.add_metric([method, reason], sum(c.errors[place] for c in counts))
-            if method.startswith(("Prune", "Prepare")):
+            if method.startswith(("Prune", "Prepare", "Adapt")):
                 saved.add_metric([method], sum(c.tokens_saved for c in counts))
                 invalidated.add_metric([method], sum(c.tokens_invalidated for c in counts))
         return [calls, latency, errors, saved, invalidated]

@@ -242,3 +242,8 @@ def _parse(text: str, path: Where) -> Any:
     except (msgspec.DecodeError, RecursionError) as error:
         fault = "nested too deeply" if isinstance(error, RecursionError) else error
         raise Refusal("MALFORMED", f"{dotted(path)}: {fault}", field=dotted(path)) from None
+
+
+def has_own_host(model: pb.ResolveModelResponse, usual_provider: str) -> bool:
+    """Whether its calls must go elsewhere than an SDK of the usual provider would send them."""
+    return bool(model.base_url_configured or model.region or model.provider != usual_provider)

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from callprep_server.codec.format import Format
+from callprep_server.pruning.outline import MARKER_KEYS
 from callprep_server.service.history import History, common_length
-
-_MARKER_KEYS = ("cache_control", "cacheControl", "cachePoint")
 
 
 def follow(pins: frozenset[int], last: History, texts: list[Any], moved: bool) -> frozenset[int]:
@@ -63,6 +62,6 @@ def _loosely(value: Any) -> Any:
         only = items[0] if len(items) == 1 and type(items[0]) is dict else {}
         return only["text"] if only.keys() == {"type", "text"} else items
     if type(value) is dict:
-        fields = {key: _loosely(item) for key, item in value.items() if key not in _MARKER_KEYS}
+        fields = {key: _loosely(item) for key, item in value.items() if key not in MARKER_KEYS}
         return {key: item for key, item in fields.items() if item != {} and item is not None}
     return value

@@ -17,7 +17,7 @@ from callprep_server.pruning.stage import Problem
 from callprep_server.registry import Registry
 from callprep_server.registry.target import Target
 from callprep_server.service.demands import profile_of, route_of
-from callprep_server.service.target import target_of
+from callprep_server.service.target import model_named, target_of
 from callprep_server.service.window import window_of
 from callprep_server.tokens.costs import TokenCosts
 
@@ -27,7 +27,6 @@ _KEEP_REASONING = {
     pb.REASONING_ALL: 0,
     pb.REASONING_BEFORE_LAST_MESSAGE: 1,
 }
-_LONGEST_MODEL_ID = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +50,7 @@ def plan(
     registry: Registry, options: pb.PruneOptions, format: type[Format], facts: BodyFacts
 ) -> Plan:
     """Check the options and settle them."""
-    named = options.model or facts.model[:_LONGEST_MODEL_ID]
+    named = model_named(registry, options, facts)
     target = target_of(registry, options, format, named)
     return plan_for(registry, options, format, facts, named, target)
 

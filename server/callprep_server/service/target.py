@@ -1,9 +1,16 @@
 """Find the model that a pruning call is for."""
 
 from callprep.v1 import pruning_pb2 as pb
-from callprep_server.codec.format import Format
+from callprep_server.codec.format import BodyFacts, Format
 from callprep_server.errors import Refusal
 from callprep_server.registry import Registry, Target, spellings
+
+_LONGEST_MODEL_ID = 1024
+
+
+def model_named(registry: Registry, options: pb.PruneOptions, facts: BodyFacts) -> str:
+    """The model that a call names, in its options or else in its body."""
+    return registry.router.unprefixed(options.model or facts.model[:_LONGEST_MODEL_ID])
 
 
 def target_of(

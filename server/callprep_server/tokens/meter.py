@@ -13,6 +13,7 @@ from callprep_server.pruning.outline import (
     APPROVAL_REQUEST,
     APPROVAL_RESPONSE,
     CALL,
+    MARKER_KEYS,
     OTHER,
     RESULT,
     Kind,
@@ -27,8 +28,6 @@ from callprep_server.tokens.tokenizer import Tokenizer
 _BATCH_CHARACTERS = 1 << 20
 _ENCRYPTED = re.compile(r"[\w+/=-]{200,}", re.ASCII)
 _SEALED_KEYS = ("signature", "encrypted_content", "encrypted_index", "encrypted_stdout")
-# Neither a cache marker nor what only holds one is counted, so that moving it changes no count.
-_MARKER_KEYS = ("cache_control", "cacheControl", "cachePoint", "prompt_cache_breakpoint")
 _TOOL_KINDS = (CALL, RESULT)
 _CITED_CHARACTERS = 16  # Of a document, for each token that numbering its sentences adds.
 # The fields of a tool's definition that are counted in their own way, or never shown to the model.
@@ -263,7 +262,7 @@ class Meter:
         rest = {}
         media_type = value.get("media_type") or value.get("mime_type") or value.get("mimeType")
         for key, each in value.items():
-            if key in _MARKER_KEYS:
+            if key in MARKER_KEYS:  # Not counted, so that moving a marker changes no count.
                 continue
             if type(each) is not str:
                 if (inner := self._without_binary(part, each)) != {}:

@@ -56,6 +56,12 @@ def test_every_id_that_a_mark_or_a_note_gives_brings_back_its_output():
         assert recalled(history, id, 6000) == source(id.partition("#")[0], 40)
 
 
+@pytest.mark.parametrize("stub", ["ok", "filled in by callprep"])
+def test_a_stub_may_say_anything(stub):
+    history = [TASK, *many_reads(3, lines=40), *acts("again", "recall", {"id": "r1"}, stub)]
+    assert output_of(fit(history, 8000, **RECALL), "again") == output_of(history, "r1")
+
+
 def test_a_history_with_a_recalled_output_is_left_as_it_is():
     seen = fit([TASK, *many_reads(30), *recalls("r1")], 8000, **RECALL)
     assert output_of(seen, "again") == source("r1", 60)

@@ -102,7 +102,8 @@ class Recalls(Scan):
     def _is_stub(self, result: Part) -> bool:
         """Whether a result is the application's stub, not an answer kept from earlier."""
         present = self._content.text_of(result)
-        return len(present) <= _LONGEST_STUB and not (is_cut(present) or "callprep" in present)
+        is_ours = is_cut(present) or "[callprep" in present or f"<{wording.NOTE_TAG}>" in present
+        return len(present) <= _LONGEST_STUB and not is_ours
 
     def _index_until(self, until: int) -> None:
         results, note = self._index.results, self.decisions.note

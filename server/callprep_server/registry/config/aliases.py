@@ -65,7 +65,7 @@ class AliasLinker:
             hop = self._find(alias, pointer)
             if hop and isinstance(hop.end, Alias):
                 yield hop.end
-            if hop and (deployments := self._routes(alias, pointer, hop)):
+            if hop and (deployments := self._deployments(alias, pointer, hop)):
                 linked.append((pointer, Branch(pointer.id, hop, pointer.weight, deployments)))
         choices = tuple(branch for pointer, branch in linked if not pointer.is_failover)
         failover = tuple(branch for pointer, branch in linked if pointer.is_failover)
@@ -101,7 +101,7 @@ class AliasLinker:
                 self._points_wrongly(pointer, self._router.explain(miss, alias.kind, may_suggest))
             return None
 
-    def _routes(self, alias: Alias, pointer: _Pointer, hop: Hop) -> tuple[Deployment, ...]:
+    def _deployments(self, alias: Alias, pointer: _Pointer, hop: Hop) -> tuple[Deployment, ...]:
         """Where a pointer can lead, or nothing if it leads to an alias with a fault."""
         if not isinstance(hop.end, Alias):
             deployments: tuple[Deployment, ...] = (

@@ -102,7 +102,7 @@ def for_name(caller: Caller, kind: str, options: pb.PruneOptions) -> Routing:
 
 def _resolved(caller: Caller, kind: str, key: str) -> list[Resolution]:
     router = caller.registry.router
-    name = caller.name.removeprefix("models/") if router.separator in caller.name else caller.name
+    name = router.unprefixed(caller.name)
     owner, separator, _ = name.partition(router.separator)
     provider = router.providers.get(owner if separator else router.default_provider)
     if caller.site and not (provider and (separator or name in provider.aliases.get(kind, ()))):

@@ -11,10 +11,11 @@ from callprep_server.codec import jsontext
 from callprep_server.errors import invalid
 from callprep_server.providers.claude import is_recent_version
 from callprep_server.registry import clouds
+from callprep_server.service.models import has_own_host
 
 _LONGEST_URL = 8192
 _DEPLOYMENT = re.compile(r"/deployments/([^/]+)")
-_VERSION = re.compile(r"/v\d+(?:(?:alpha|beta)\d*)?$")
+VERSION_IN_PATH = re.compile(r"/v\d+(?:(?:alpha|beta)\d*)?$")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _KEY_HEADERS = {"anthropic": "x-api-key", "gemini": "x-goog-api-key"}
 _OLD_VERTEX_VERSION = "vertex-2023-10-16"
@@ -108,7 +109,7 @@ def destinations_of(
 def _base_url(candidate: Candidate, usual: str) -> str:
     """Where the calls must go. Empty: wherever the application's SDK sends them."""
     model = candidate.target.model
-    is_placed = model.base_url_configured or model.region or model.provider != usual
+    is_placed = has_own_host(model, usual)
     return model.base_url.rstrip("/") if is_placed and not candidate.is_plain else ""
 
 
@@ -128,7 +129,7 @@ def _origin(url: str) -> tuple[str, str | None, int]:
 
 
 def _root(url: str) -> str:
-    return _VERSION.sub("", _DEPLOYMENT.sub("", urlsplit(url).path.rstrip("/")))
+    return VERSION_IN_PATH.sub("", _DEPLOYMENT.sub("", urlsplit(url).path.rstrip("/")))
 
 
 def _at_home(site: Site, name: str, candidate: Candidate, usual: str) -> Destination:

@@ -12,9 +12,10 @@ from callprep_server.codec import jsontext
 from callprep_server.codec.detection import is_system_message
 from callprep_server.codec.document import Document
 from callprep_server.formats.settings import APIS
+from callprep_server.pruning.outline import MARKER_KEYS
 
 # To carry a cache marker, a string becomes a list of blocks. That must not change the key.
-_NOT_CONTENT = {"role", "type", "cache_control", "cachePoint", "prompt_cache_breakpoint"}
+_NOT_CONTENT = {"role", "type", *MARKER_KEYS}
 
 
 class _Head(msgspec.Struct, gc=False):

@@ -23,9 +23,7 @@ from callprep_server.service import models, wire
 from callprep_server.service.envelope import Envelope
 from callprep_server.service.plan import Plan, plan_for
 from callprep_server.service.preparing.opening import Opening
-from callprep_server.service.target import targets_of
-
-_LONGEST_MODEL_ID = 1024
+from callprep_server.service.target import model_named, targets_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,10 +77,7 @@ class _Builder:
             self._options.routing_key = routing_key
         self._fields = read_fields(envelope.format, envelope.rest)
         self._body = jsontext.OBJECT.decode(envelope.rest)
-        named = self._options.model or envelope.format.facts(self._fields).model
-        if registry.router.separator in named:
-            named = named.removeprefix("models/")  # Google's SDKs put that before any name.
-        self._named = named[: _LONGEST_MODEL_ID + 1]
+        self._named = model_named(registry, self._options, envelope.format.facts(self._fields))
 
     def recipe(self) -> tuple[Recipe, Fields]:
         found = self._targets()
@@ -224,8 +219,7 @@ class _Builder:
 
     def _describe(self, target: Target, sheet: Worksheet | None) -> prepare_pb2.CallTarget:
         model = models.describe(self._registry, target.resolution)
-        is_usual = target.provider == self._format.provider
-        moves = model.base_url_configured or model.region or not is_usual
+        moves = models.has_own_host(model, self._format.provider)
         described = prepare_pb2.CallTarget(
             model=model,
             base_url=model.base_url if moves and not self._is_plain(target) else "",
