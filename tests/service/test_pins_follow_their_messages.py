@@ -89,10 +89,9 @@ def test_a_calls_pins_replace_those_of_its_alias(way, route, typed, given, kept)
 @over_a_stream
 def test_a_pin_holds_when_the_pruned_list_comes_back_with_openais_markers(way, route, typed):
     def marked(message):
-        if type(message["content"]) is not str:
-            return message
-        block = {"type": "text", "text": message["content"], "prompt_cache_breakpoint": MARKER}
-        return message | {"content": [block]}
+        content = message["content"]
+        blocks = content if type(content) is list else [{"type": "text", "text": content}]
+        return message | {"content": [b | {"prompt_cache_breakpoint": MARKER} for b in blocks]}
 
     body = chat(route, 80)
     messages = body[route.key]

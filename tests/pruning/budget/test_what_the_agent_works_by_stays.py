@@ -75,8 +75,8 @@ def test_they_never_cause_a_refusal_or_crowd_out_the_newest_steps():
 
 
 def test_a_huge_instruction_file_takes_only_a_share_of_the_room():
-    history = [TASK, *acts("a", "read", {"path": "AGENTS.md"}, notes("rules", 1200)), *browses(8)]
-    assert fit(history, size(history) - 1, low_water_percent=90)[-6:] == history[-6:]
+    history = [TASK, *acts("a", "read", {"path": "AGENTS.md"}, notes("rules", 1200)), *browses(15)]
+    assert fit(history, size(history) - 1)[-6:] == history[-6:]
 
 
 def test_only_the_latest_call_of_such_a_tool_is_pinned():

@@ -12,7 +12,7 @@ from callprep_server.pruning.outline import Part, run_start
 
 # Each share caps one phase of `choose`, as a fraction of the room that is left when it starts.
 _TASK_SHARE = 0.6
-# Added to `CutPoint.standing`, to pay for the steps that hold the standing parts.
+# Of the room beyond `CutPoint.standing`, to pay for the steps that hold the standing parts.
 _STANDING_SLACK = 0.25
 _CONTEXT_SHARE = 0.6
 _USER_SHARE = 0.4
@@ -30,7 +30,8 @@ def choose(draft: Draft, ranked: Sequence[Offer]) -> None:
         # The task is the latest request. That is not the latest user message if the agent sends
         # outputs or reminders as user messages.
         _keep_parts(draft, [(task, part) for task in units.requests[-1:] for part in task.parts])
-    with _at_most(draft, draft.survey.point.standing + draft.room * _STANDING_SLACK):
+    standing = draft.survey.point.standing
+    with _at_most(draft, standing + max(draft.room - standing, 0) * _STANDING_SLACK):
         _keep_parts(draft, _standing(draft))
     with _at_most(draft, draft.room * _CONTEXT_SHARE):
         _keep_the_context(draft)

@@ -15,8 +15,8 @@ _LEAST_UNREAD = 120  # Tokens that stay of a user's text which the model has not
 class Floor:
     """The held units, the first and the latest user message, and what the model has not read.
 
-    `least` is their size with all that can be shortened reduced to placeholders. It does not depend
-    on the budget, so a retry with a refusal's `tokensNeeded` succeeds.
+    `least` is their size with all that can be shortened at its shortest. It does not depend on the
+    budget, so a retry with a refusal's `tokensNeeded` succeeds.
     """
 
     def __init__(self, survey: Survey, without: set[Unit]) -> None:
