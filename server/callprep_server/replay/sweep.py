@@ -45,7 +45,7 @@ class Sweep:
                 self._workers, context, _start_worker, (config, choices)
             )
             for _ in range(self._workers):
-                self._pool.submit(int)  # They start now, while the budgets are chosen.
+                self._pool.submit(int)  # All start now, though only one chooses the budgets.
 
     def close(self) -> None:
         """Let the workers go."""
@@ -55,17 +55,19 @@ class Sweep:
     def suitable_budgets(self) -> list[int]:
         """The budgets to try, chosen for a typical large run.
 
-        That is the run at which larger ones make up a quarter of the bill.
-
-        A run's bill goes with the square of its size.
+        That is the run at which larger ones make up a quarter of the bill. A run's bill goes with
+        the square of its size.
         """
         larger = _TYPICAL_SHARE * sum(thread.size**2 for thread in self._threads)
         for thread in self._threads:
             if (larger := larger - thread.size**2) <= 0:
-                with suppress(Refusal):  # It will be named when it is replayed.
-                    if steps := self._replayer.unpruned(self._runs.load(thread)):
-                        sizes = [step.usage.tokens for step in steps]
-                        return advice.budgets_between(min(sizes), max(sizes), steps[-1].window)
+                run = self._runs.load(thread)
+                if self._pool:  # Its workers load a vocabulary anyway, which takes a while.
+                    budgets = self._pool.submit(_choose_budgets, run).result()
+                else:
+                    budgets = _budgets_for(self._replayer, run)
+                if budgets is not None:
+                    return budgets
         return []
 
     def replay(
@@ -103,6 +105,15 @@ class Sweep:
             before += thread.size
 
 
+def _budgets_for(replayer: Replayer, run: Run) -> list[int] | None:
+    """The budgets that are worth trying on a run, or None if it has no call to replay."""
+    with suppress(Refusal):  # It will be named when it is replayed.
+        if steps := replayer.unpruned(run):
+            sizes = [step.usage.tokens for step in steps]
+            return advice.budgets_between(min(sizes), max(sizes), steps[-1].window)
+    return None
+
+
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -120,6 +131,10 @@ def _end_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
+
+
+def _choose_budgets(run: Run) -> list[int] | None:
+    return _budgets_for(_replayer, run)
 
 
 def _replay(run: Run, budgets: Sequence[int], traces: bool) -> Result:
