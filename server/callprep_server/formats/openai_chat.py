@@ -193,9 +193,10 @@ class OpenAiChat(JsonFormat):
             note_flaw(message, None, ("role",), b'"system"')
         if found.tool_calls == [] and self.profile.rejects_empty_call_list:
             note_flaw(message, None, ("tool_calls",), None)
-        names = type(found.name) is str and self.profile.speaker_names
-        if names and (name := names.nearest(found.name)) != found.name:
-            note_flaw(message, None, ("name",), jsontext.encode(name))
+        if type(found.name) is str:
+            message.speaker, names = found.name, self.profile.speaker_names
+            if names and (name := names.nearest(found.name)) != found.name:
+                note_flaw(message, None, ("name",), jsontext.encode(name))
         if self.meter and found.name and parts:
             self.meter.text(parts[0], f": {found.name}")
 

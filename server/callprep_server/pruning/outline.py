@@ -142,6 +142,7 @@ class Message(Struct, eq=False, gc=False):
     # The tokens of its own unknown fields, and the part that they are counted with.
     extras: tuple[int, Part] | None = None
     item_id: str = ""  # The id under which the provider stored it. No two may share one.
+    speaker: str = ""  # The name of who wrote it, where the format has one.
     # Each document's part, the path to its name, and that name.
     file_names: tuple[tuple[Part, tuple[str | int, ...], str], ...] = ()
 

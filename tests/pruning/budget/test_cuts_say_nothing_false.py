@@ -253,3 +253,57 @@ def test_a_kept_history_gets_no_stale_entry_and_no_name_from_a_mark():
             assert len(heads) == len(set(heads)) <= 1
         digests = re.findall(r"#(\w{6})\b", json.dumps(history))
         assert not [each for each in digests if f" {each}" in json.dumps(history)]
+
+
+@pytest.mark.parametrize("spare", [150, 200, 250, 300])
+def test_an_answer_keeps_its_question_where_there_is_room_for_little_else(spare):
+    opening = [{"role": "system", "content": notes("rules", 200)}, user("Hello")]
+    history = [*opening, says("Hi")]
+    for n in range(20):
+        history += [user(f"Show page {n}."), says(notes(n))]
+    history += [user("Tidy up."), says(f"{notes('why')}\nShall I drop the table?"), user("Yes.")]
+    assert has(fit(history, size(opening) + spare), "Shall I drop the table?")
+
+
+def test_steps_are_noted_where_only_the_newest_output_stays_as_a_user_message():
+    history = [TASK]
+    for n in range(9):
+        history += [says(notes(-n, 60)), user(f"Observation:\n{notes(n, 60)}")]
+    sent = fit(history, 2500)
+    assert (roles(sent), steps_noted(sent)) == ("uau", 8)
+
+
+@pytest.mark.parametrize("shape", ["{}", "<output>\n{}\n</output>", "```\n{}\n```"])
+def test_a_call_that_recovered_is_not_noted_by_its_error_alone(shape):
+    output = f"{notes(1, 9)}\nerror: busy, trying again\n{notes(2, 9)}\nVersion 7 is live."
+    history = [TASK, *acts("d", "deploy", {}, shape.format(output)), *browses(12)]
+    noted = [note for budget in range(1500, 4000, 250) for note in notes_in(fit(history, budget))]
+    noted = [note for note in noted if "error: busy" in note]
+    assert noted
+    assert all("Version 7 is live." in note for note in noted)
+
+
+def noted_finding(prose):
+    call, result = acts("f", "run", {"command": "make"}, "ok")
+    sent = fit([TASK, {**call, "content": f"{notes(0)}\n{prose}"}, result, *browses(99)], 8000)
+    return re.search("the assistant said: (.*)", "\n".join(notes_in(sent)))[1]
+
+
+def test_a_finding_that_was_taken_back_is_not_noted():
+    noted = noted_finding("The root cause is the lock. Actually no. The bug is in the cache.")
+    assert noted == "Actually no. […] The bug is in the cache."
+
+
+def test_a_noted_finding_shows_that_more_was_said():
+    assert noted_finding("The fix is to retry. Only on Linux.") == "The fix is to retry. […]"
+
+
+def test_a_note_says_which_of_several_users_spoke():
+    history = [TASK]
+    for n in range(60):
+        history += [says(notes(n)), {**user(f"I approve {n}."), "name": ("ann", "bob")[n % 2]}]
+    said = re.findall(
+        r"the user (\w*) ?said: I approve (\d+)", "".join(notes_in(fit(history, 4000)))
+    )
+    assert said
+    assert all(name == ("ann", "bob")[int(n) % 2] for name, n in said)

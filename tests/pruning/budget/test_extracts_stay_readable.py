@@ -47,6 +47,9 @@ def test_an_extract_is_whole_lines_in_their_order_and_explains_its_first_gap():
         "error: expected a type",
         "bash: make: command not found",
         "The card was declined.",
+        "not ok 41 - reads an empty file",
+        '{"url": "/b", "status": 503}',
+        "数据库连接失败",
     ],
 )
 @pytest.mark.parametrize("room", [0, 300])
@@ -73,6 +76,24 @@ def test_a_line_that_is_kept_for_a_name_comes_with_the_lines_that_say_whose_it_i
     )
     made = cut(text, 150, names=[b"JD5000"])
     assert f"order 50:\n{GAP}\n  parcel:\n    tracking: JD5000\n" in made
+
+
+@pytest.mark.parametrize("room", [0, 300])
+def test_a_failure_comes_with_the_line_that_says_whose_it_is(room):
+    states = ["FAILED" if n in (40, 70) else "up" for n in range(99)]
+    made = cut(
+        "".join(f"- pod: {n}\n  zone: eu-west\n  is: {s}\n" for n, s in enumerate(states)), room
+    )
+    assert made.count("FAILED") == made.count("- pod: 40\n") + made.count("- pod: 70\n") > 0
+
+
+@pytest.mark.parametrize("room", [0, 300, 1000])
+@pytest.mark.parametrize("shape", ["{{'id': {}, 'to': '{}', 'is': '{}'}}", "Job({}, '{}', '{}')"])
+def test_records_that_python_printed_are_whole_or_gone(shape, room):
+    listed = [shape.format(n, "a depot " * 9, "failed" if n == 40 else "paid") for n in range(99)]
+    made = cut(f"[{', '.join(listed)}]", room)
+    assert listed[40] in made
+    assert made.count("depot") == 9 * sum(each in made for each in listed)
 
 
 def test_lines_that_stand_elsewhere_are_left_out():

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.calls import refusal, user
+from tests.support.checker.cuts import notes_in
 from tests.support.coding import (
     acts,
     browses,
@@ -193,3 +194,23 @@ def test_a_failed_read_does_not_take_the_place_of_an_instruction_file():
 
     history = [TASK, *read("a", RULES), *browses(3), *read("b", "Error: EBUSY"), *browses(99, 3)]
     assert has(fit(history, 8000), RULES)
+
+
+def test_a_skill_that_is_loaded_again_stays_though_the_second_result_is_empty_of_it():
+    def load(id, output):
+        return acts(id, "load_skill", {"name": "audit"}, output)
+
+    history = [TASK, *load("a", RULES), *browses(3), *load("b", "Already loaded."), *browses(99, 3)]
+    assert has(fit(history, 8000), RULES)
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [["<user_query>\n{}\n</user_query>"], ["Alice: {}\nThanks."], ["Alice: {}\nA.", "Bob: {}\nB."]],
+)
+def test_people_whose_messages_have_a_label_are_not_taken_for_tools(shapes):
+    history = [user("Alice: hello")]
+    for n in range(60):
+        history += [says(notes(n, 9)), user(shapes[n % len(shapes)].format(f"Show page {n}."))]
+    noted = "\n".join(notes_in(fit(history, 4000)))
+    assert "user messages and" in noted

@@ -35,6 +35,7 @@ def choose(draft: Draft, ranked: Sequence[Offer]) -> None:
         _keep_parts(draft, _standing(draft))
     with _at_most(draft, draft.room * _CONTEXT_SHARE):
         _keep_the_context(draft)
+    draft.note_what_is_answered()
     with _at_most(draft, draft.room * _USER_SHARE):
         _keep_the_users_words(draft)
     with _at_most(draft, _ONE_FINDING + draft.room * _FINDINGS_SHARE):

@@ -22,6 +22,9 @@ _REFERS_BACK = {"since", "above", "earlier", "previous", "previously", "already"
 _SAYS_NOTHING_ELSE = {"the", "file", "content", "contents", "output", "is", "are", "has", "not"}
 # Words in the first line of a tool's output that is sent as a user message.
 _OUTPUT_WORDS = ("observation", "output", "result", "returncode", "call id", "tool", "stdout")
+# Words in the label with which an application marks what a person wrote.
+_REQUEST_WORDS = ("user", "human", "query", "question", "task", "request", "prompt", "message")
+OUTPUT = "output"  # The label of all messages that call themselves an output.
 _NEW_TASK = "New task:"  # smolagents joins it to the last output.
 _REMINDER_TAGS = ("<system-reminder>", "<environment_details>")
 # Phrases that mark a sentence of the model's as a finding, not as a plan for what comes next.
@@ -29,6 +32,11 @@ _FINDING_WORDS = (
     *("not work", "n't work", "root cause", "caused by", "the bug is", "the fix is", "dead end"),
     *("the issue is", "the problem is", "turns out", "i found", "found that", "confirmed"),
     *("must not", "must never", "fails because", "failed because", "decided"),
+)
+# These take back what was said before them.
+_RETRACTIONS = (
+    *("was wrong", "was mistaken", "my mistake", "actually no", "actually, no", "wait, no"),
+    *("scratch that", "on second thought", "is not the cause", "isn't the cause"),
 )
 _PLANNING_STARTS = ("let me", "let's", "now ", "next", "i'll", "i will", "first")
 
@@ -94,15 +102,17 @@ def output_label(text: str) -> str:
     if text.startswith(_NEW_TASK) or f"\n{_NEW_TASK}" in text:
         return ""
     if any(map(first.__contains__, _OUTPUT_WORDS)) and any(map(first.__contains__, ":<[")):
-        return "output"
-    found = _LABEL.match(text)
-    return found[1] if found and "\n" in text else ""
+        return OUTPUT
+    label = found[1] if (found := _LABEL.match(text)) and "\n" in text else ""
+    return "" if any(map(label.lower().__contains__, _REQUEST_WORDS)) else label
 
 
 def findings(prose: str) -> list[str]:
-    """The sentences in which the model says what it has found out."""
+    """The sentences in which the model says what it has found out, and has not taken back."""
     lowered, found = prose.encode("ascii", "replace").lower().decode(), dict[str, None]()
-    for place in sorted(at for at in map(lowered.find, _FINDING_WORDS) if at >= 0):
+    retraction = max(map(lowered.rfind, _RETRACTIONS))
+    places = [lowered.find(words, max(retraction, 0)) for words in _FINDING_WORDS]
+    for place in sorted(at for at in (retraction, *places) if at >= 0):
         earliest = max(place - _LONGEST_SENTENCE, 0)
         before = _SENTENCE_END.split(prose[earliest:place])[-1]
         sentence = before + _SENTENCE_END.split(prose[place : place + _LONGEST_SENTENCE], 1)[0]

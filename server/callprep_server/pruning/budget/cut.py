@@ -65,8 +65,14 @@ def _fill(survey: Survey, floor: Floor) -> Cut:
         else:
             room -= max(draft.room, 0)
         room += int(target * _AIM) - made.tokens
-    if best:
-        return best
-    least = Draft(survey, floor, 0)
-    made = writer.write(least)
-    return made if made.tokens <= survey.budget.tokens else writer.write(least, with_notes=False)
+    return best or _least(survey, floor, writer)
+
+
+def _least(survey: Survey, floor: Floor, writer: Writer) -> Cut:
+    """The floor alone, with as much of its notes as the budget allows."""
+    bare, answered = Draft(survey, floor, 0), Draft(survey, floor, 0)
+    answered.note_what_is_answered()
+    for draft in (answered, bare):
+        if (made := writer.write(draft)).tokens <= survey.budget.tokens:
+            return made
+    return writer.write(bare, with_notes=False)

@@ -112,6 +112,11 @@ class Draft:
             unit = question
         return self._record([unit, *self._unseen_replies([unit], units.answered, units.ending)])
 
+    def note_what_is_answered(self) -> None:
+        """Record, whatever the room, the replies that the floor's requests answer."""
+        replies = self._unseen_replies(self._floor.units, self.survey.units.answered)
+        self._record(replies, whatever_the_room=True)
+
     def shows(self, unit: Unit) -> bool:
         """Whether a unit stays or is recorded."""
         return unit in self.kept or unit in self.entries

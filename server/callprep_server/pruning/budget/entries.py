@@ -76,7 +76,9 @@ class Heads(dict[Part, str]):
     def _said(self, part: Part, unit: Unit) -> str:
         reading = self._originals.read(part)
         if type(unit) is Request:
-            return wording.USER_SAID + reading.as_request
+            name = self._stage.messages[part.at].speaker
+            who = wording.NAMED_USER_SAID.format(name=name) if name else wording.USER_SAID
+            return who + reading.as_request
         head = wording.ASSISTANT_SAID + reading.as_reply
         output = unit.parts[-1]  # The agent may send its tools' outputs as user messages.
         if output.kind == TEXT and self._stage.messages[output.at].role != ASSISTANT:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Set
 
 from callprep_server.pruning.budget import holding
+from callprep_server.pruning.budget.conventions import OUTPUT
 from callprep_server.pruning.budget.ledger import CutPoint
 from callprep_server.pruning.budget.originals import Originals
 from callprep_server.pruning.budget.units import Recorded, Request, Step, Unit
@@ -15,6 +16,7 @@ from callprep_server.pruning.outline import (
     REASONING,
     RESULT,
     SYSTEM,
+    TEXT,
     TOOL,
     USER,
     Part,
@@ -23,6 +25,7 @@ from callprep_server.pruning.stage import Stage
 from callprep_server.pruning.wording import SHORTENED
 
 _FEWEST_ALIKE = 3  # So many user messages that start alike may be a tool's outputs.
+_ONE_LABEL_SHARE = 0.6  # Of all user messages, if their label does not call them outputs.
 # A cut reads closely only the latest units: this many budgets' worth of tokens, and at most
 # `_MOST_UNITS_READ` of them.
 _BUDGETS_READ = 2
@@ -76,7 +79,7 @@ class Units:
 
     def can_carry_outputs(self, part: Part) -> bool:
         """Whether a note with outputs in it may ride in this part: only in another output."""
-        return part.kind == RESULT or (part.at in self.observations and part.at != self.latest_user)
+        return part.kind == RESULT or part.at in self.observations
 
     def needs(self, unit: Unit) -> Iterator[Unit]:
         """The units without which the provider would reject this one."""
@@ -229,9 +232,14 @@ def _outputs_as_user_messages(stage: Stage, end: int) -> set[int]:
     """The user messages before `end` that are the outputs of an agent with no tool calls."""
     landmarks, users = stage.context.ledger.landmarks, stage.context.outline.users
     labels = {index: label for index, label in landmarks.labels.items() if index < end}
-    counts = Counter(labels.values())
-    alike = {index for index, label in labels.items() if counts[label] >= _FEWEST_ALIKE}
-    are_most = 2 * len(alike) >= bisect_right(users, end - 1)
-    if alike and not (are_most and not any(map(stage.has_results, stage.messages[:end]))):
-        alike.clear()
-    return alike
+    counts, total = Counter(labels.values()), bisect_right(users, end - 1)
+    common = {label for label, count in counts.items() if count >= _FEWEST_ALIKE}
+    if common and OUTPUT not in common:
+        # People may start alike too, as with their names. One of them wrote the first message.
+        (label, count), first = counts.most_common(1)[0], stage.messages[users[0]].parts
+        texts = [stage.context.content.text_of(part) for part in first if part.kind == TEXT]
+        if count < total * _ONE_LABEL_SHARE or any(t.lstrip().startswith(label) for t in texts):
+            return set()
+    alike = {index for index, label in labels.items() if label in common}
+    are_most = 2 * len(alike) >= total
+    return alike if are_most and not any(map(stage.has_results, stage.messages[:end])) else set()

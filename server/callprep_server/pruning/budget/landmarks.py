@@ -91,6 +91,8 @@ def _look_at_result(stage: Stage, result: Part, names_a_file: bool) -> None:
         key = call.name
     elif call.tokens <= _LONGEST_READ and (kind or _reads_instructions(stage, call)):
         key = call.name + content.text_of(call)
+        if kind == "skill":  # To load it again may only give "already loaded".
+            key += str(result.tokens)
     else:
         key = conventions.added_instructions(content.text_of(result)) if names_a_file else ""
     if key:  # A failure does not take the place of what an earlier call gave.

@@ -123,7 +123,8 @@ def note_findings(draft: Draft, unit: Unit, prose: Part) -> None:
         if said and draft.pay(
             draft.survey.estimate(len(ASSISTANT_SAID) + sum(map(len, said))), unit
         ):
-            sentences = f" {GAP} ".join(said)
+            goes_on = not draft.survey.read(prose).text.rstrip().endswith(said[-1])
+            sentences = f" {GAP} ".join(said) + f" {GAP}" * goes_on
             head = entry.head + ALSO_SAID + sentences if entry else ASSISTANT_SAID + sentences
             draft.entries[unit][prose] = Entry(head, entry.lines if entry else ())
             draft.shown_lines.update(said)

@@ -22,6 +22,7 @@ _SEARCHED = 4000  # How much of an output's end is searched for a failure.
 _WHOLE_RECORD = 400  # The longest JSON extract that is quoted for a failure.
 _SHORT_ARGUMENT = re.compile(r'"\w+": ?"[^"\\]{1,200}"')
 _EXIT_CODE = re.compile(r"(?i)(?:exit(?:ed with)? code:? |<returncode>)-?[1-9]")  # At its start.
+_CLOSING_LINES = re.compile(r"(?:\n(?:</[\w-]+>|```)?)+\Z")  # They only end wrappers.
 
 
 class Subject(NamedTuple):
@@ -68,11 +69,21 @@ def outcome(output: str, has_failed: bool) -> str:
         found = (skipped + place for place in failure_places(text[skipped:]))
         code = _EXIT_CODE.search(text, 0, _WHOLE_OUTPUT)
         place = next(found, code.start() if code else 0 if has_failed else None)
-        text = wording.LONG_OUTPUT if place is None else _failure(text, place)
+        if place is None:
+            text = wording.LONG_OUTPUT
+        else:
+            text = _failure(text, place, is_certain=has_failed or bool(code))
     return wording.FAILED_CALL * has_failed + (text or wording.EMPTY_OUTPUT)
 
 
-def _failure(output: str, place: int) -> str:
-    """Quote the failure at `place`: its record if that is short JSON, or else its line."""
+def _failure(output: str, place: int, is_certain: bool) -> str:
+    """Quote the failure at `place`: its record if that is short JSON, or else its line.
+
+    Unless it is certain that the call failed, the last line follows, since it may have recovered.
+    """
     record = extract(output, 0, BOTH_ENDS) if looks_like_json(output) else ""
-    return record if 0 < len(record) <= _WHOLE_RECORD else quote(output, place)
+    if 0 < len(record) <= _WHOLE_RECORD:
+        return record
+    closing = _CLOSING_LINES.search(output, max(len(output) - _WHOLE_OUTPUT, 0))
+    last = (closing.start() if closing else len(output)) - 1
+    return quote(output, [place] if is_certain else [place, last])

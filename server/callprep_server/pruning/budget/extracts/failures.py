@@ -7,12 +7,14 @@ from collections.abc import Iterator
 _WORDS = (
     *(b"error", b"fail", b"exception", b"traceback", b"fatal", b"panic", b"denied"),
     *(b"refused", b"rejected", b"declined", b"not found", b"no such", b"timed out"),
-    *(b'ok":', b'success":', b'passed":', b'code":'),
+    *(b'ok":', b'success":', b'passed":', b'code":', b'status":', b"not ok "),
 )
+_IN_OTHER_SCRIPTS = ("失败", "失敗", "실패", "エラー:", "错误\uff1a", "Ошибка")
 _REPORT = re.compile(
     r"(?i:(?:(?<![\w.])|(?<=\\n))(?:error|fatal|panic)(?:\[\w+\]| \w+\d)?:\s"
     r"|\b(?:(?<!\b0 )failed(?![\"']?[:=] ?0)|denied|refused|rejected|declined)\b"
     r"|not found|no such|timed out)|FAIL|ERROR|FATAL|Traceback|(?:Error|Exception): "
+    rf"|not ok \d|{'|'.join(_IN_OTHER_SCRIPTS)}"
 )
 # Source code that would report a failure, perhaps after a line number or a diff's sign.
 _STATEMENT = re.compile(
@@ -21,7 +23,8 @@ _STATEMENT = re.compile(
 # Fields with which a JSON record says that it failed.
 _FAILED_FIELD = re.compile(
     r'"(?:(?:is_?)?errors?":\s*(?![\sn0f]|""|\[\]|\{\})|(?:ok|success|passed)":\s*false'
-    r'|(?:exit|return)_?code":\s*-?[1-9]|(?:error|failure|fail)"\s*[,}])',
+    r'|(?:exit|return)_?code":\s*-?[1-9]|(?:error|failure|fail)"\s*[,}]'
+    r'|status(?:_?code)?":\s*[45]\d\d\b)',
     re.IGNORECASE,
 )
 # In characters: how far before and after a word the patterns are searched, and how much of its line
@@ -31,7 +34,8 @@ _BEFORE, _AFTER, _LINE = 9, 20, 80
 
 def failure_places(text: str) -> Iterator[int]:
     """A place in each report of a failure, in order, without repeats."""
-    lowered, places = text.encode("ascii", "replace").lower(), []
+    lowered = text.encode("ascii", "replace").lower()
+    places = [place for place in map(text.find, _IN_OTHER_SCRIPTS) if place >= 0]
     for word in _WORDS:
         place = lowered.find(word)
         while place >= 0:

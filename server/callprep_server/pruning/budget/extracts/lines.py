@@ -17,8 +17,12 @@ _PIECE = 110  # Characters in such a piece.
 _GAP_COST = 8  # Characters that the mark of one gap counts as.
 _ENCLOSING_REACH = 2000  # Characters searched backwards for the lines that enclose an indented one.
 _MOST_MISSES = 10  # A search ends once more than this many lines have not fit.
-# Where a long line is best divided: after a sentence or an escaped line break, or else a word.
+# Between two records of a list that is not JSON, as when Python prints its objects.
+_RECORD_END = re.compile(r"[})], (?=[{(]|[A-Z]\w*\()")
+_LAST_RECORD_END = re.compile(".*" + _RECORD_END.pattern, re.DOTALL)
+# Where a long line is best divided: after a record, a sentence or an escaped line break, or a word.
 _BREAKS = (
+    _LAST_RECORD_END,
     re.compile(r".*(?:[.!?;] |[\u3002\uff01\uff1f]|\\n)", re.DOTALL),
     re.compile(r".*[\s,]", re.DOTALL),
 )
@@ -44,8 +48,9 @@ def extract_lines(text: str, room: int, focus: Focus, gap: str) -> str:
     failures = failure_places(text)
     choice.keep(choice.line_at(0))
     for place in islice(failures, 1):
-        choice.keep(choice.line_at(place))
-    choice.take(failures, room // 2)
+        for span in choice.line_with_headings(place):
+            choice.keep(span)
+    choice.take(failures, room // 2, with_headings=True)
     choice.take([len(text.rstrip()) - 1], room // 2)
     choice.take((text.find(name.decode()) for name in focus.names), room, with_headings=True)
     if focus.repeated:
@@ -58,10 +63,11 @@ def extract_lines(text: str, room: int, focus: Focus, gap: str) -> str:
     return choice.written(gap)
 
 
-def quote(text: str, place: int) -> str:
-    """Only the line at a place, within the ends of any wrappers around it."""
+def quote(text: str, places: Iterable[int]) -> str:
+    """Only the lines at these places, within the ends of any wrappers around them."""
     choice = _Choice(text, 0)
-    choice.keep(choice.line_at(place))
+    for place in places:
+        choice.keep(choice.line_at(place))
     choice.close_wrappers()
     return choice.written(GAP)
 
@@ -82,11 +88,20 @@ class _Choice:
         stop = text.find("\n", place, place + _LONG_LINE) + 1 or len(text)
         if stop - start <= _LONG_LINE:
             return start, stop
-        if place - start > _PIECE // 2:
+        if before := _LAST_RECORD_END.match(text, max(start, place - _LONG_LINE), place):
+            start = before.end()
+        elif place - start > _PIECE // 2:
             start = self._break(place - _PIECE // 2, place, or_else=place)
-        if stop - place > _PIECE:
+        if after := _RECORD_END.search(text, place, min(stop, place + _LONG_LINE)):
+            stop = after.end()
+        elif stop - place > _PIECE:
             stop = self._break(place + _PIECE // 2, place + _PIECE, or_else=place + _PIECE)
         return start, stop
+
+    def line_with_headings(self, place: int) -> list[Span]:
+        """The line around a place, and the lines above it that say whose it is."""
+        line = self.line_at(place)
+        return [line, *self._enclosing(line[0])]
 
     def take(self, places: Iterable[int], most: int, with_headings: bool = False) -> None:
         """Keep those of the lines at the places that fit in `most` characters."""
@@ -94,9 +109,7 @@ class _Choice:
         for place in places if self.room - least_left > _GAP_COST else ():
             if place < 0 or self._has(place, place + 1):
                 continue
-            spans = [self.line_at(place)]
-            if with_headings:
-                spans += self._enclosing(spans[0][0])
+            spans = self.line_with_headings(place) if with_headings else [self.line_at(place)]
             if sum(stop - start + _GAP_COST for start, stop in spans) <= self.room - least_left:
                 for span in spans:
                     self.keep(span)
