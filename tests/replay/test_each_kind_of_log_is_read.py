@@ -172,7 +172,7 @@ def test_what_litellm_shortened_counts_at_its_length(replay):
     short = json.loads(json.dumps(whole))
     for message in (m for row in short["data"] for m in row["proxy_server_request"]["messages"]):
         if len(content := message["content"] or "") > 2048:
-            gap = f"... (litellm_truncated skipped {len(content) - 2048} chars. See the docs) ..."
+            gap = f"... (litellm_truncated skipped {len(content) - 2048} chars. (etc.). Or) ..."
             message["content"] = content[:716] + gap + content[-1332:]
     found, expected = replay([short]), replay([whole])
     ratio = found["unpruned"]["inputTokens"] / expected["unpruned"]["inputTokens"]
@@ -338,3 +338,31 @@ def test_a_folder_of_requests_and_of_conversations_has_the_calls_of_both(command
         command(path, "--max-input-tokens", "900k")["calls"] for path in (*files, files[0].parent)
     )
     assert both == each + other > len(RUN) + len(finished)
+
+
+@pytest.mark.parametrize("shape", ["bodies", "har", "codex"])
+def test_calls_that_stand_in_two_files_count_once(command, log, shape):
+    calls = calls_of(GPT)
+    whole, start = (log(getattr(shapes, shape)(c), f"{len(c)}.json") for c in (calls, calls[:9]))
+    expected = command(whole, "--max-input-tokens=900k")
+    assert command(start, whole, whole, "--max-input-tokens=900k") == expected
+
+
+def test_equal_requests_at_one_time_in_one_file_each_count(replay):
+    assert replay(shapes.bodies(calls_of(GPT, [])) * 3, "--records=requests")["calls"] == 3
+
+
+def test_a_copy_of_requests_with_no_times_is_still_requests_and_is_pointed_out(command, log):
+    paths = [log(requests_of(), name) for name in ("a.jsonl", "b.jsonl")]
+    found = command(*paths, "--max-input-tokens=900k")
+    assert found["calls"] == 2 * len(requests_of())
+    assert ["several files" in each for each in found["caveats"]] == [True]
+
+
+@pytest.mark.parametrize(
+    "first",
+    [{"type": "file-history-snapshot", "messageId": "m"}, {"type": "summary", "leafUuid": "u"}],
+)
+def test_a_session_as_one_list_may_start_with_a_row_that_is_no_message(replay, first):
+    rows = [first, *shapes.claude_code(calls_of(SONNET, RUN[:4]))]
+    assert replay([rows]) == replay(rows)

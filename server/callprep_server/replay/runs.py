@@ -27,6 +27,10 @@ _REMEMBERED_MESSAGES = 50_000
 # In prefixes, the empty one included. A longer call holds an answer, which identifies its run.
 _LONGEST_FIRST_CALL = 4
 _TELLING_RECORDS = 4  # The fewest longer records by which a file is judged on its own.
+_REPEATED = (
+    "Some records stand in several files. With no times, a copy looks like a call that was made "
+    "again, so each counts. Leave out any file that is a copy."
+)
 _TABLES = """
 CREATE TABLE texts (id INTEGER UNIQUE, text BLOB);
 CREATE TABLE calls (number INTEGER PRIMARY KEY, id INTEGER UNIQUE, time, length, call BLOB);
@@ -98,6 +102,7 @@ class Runs:
         self._db.executescript(_TABLES)
         self._identities: dict[int, int] = {}  # Of recent messages, by their ids.
         self._systems: set[int] = set()  # The ids of those that are system messages.
+        self._file, self._in_file = "", Counter[int]()  # The file being read, and its calls' keys.
 
     def close(self) -> None:
         """Delete what is stored."""
@@ -138,12 +143,25 @@ class Runs:
             identities=array("q", map(self._identities.__getitem__, ids[2:])),
             systems=len([*takewhile(self._systems.__contains__, ids[2:])]),
         )
-        once = hash((call.id, call.time, ids.tobytes())) if call.id else None
         # At one time, or with none, a shorter call comes first. A session has its own order.
-        row = (once, call.time, 0 if call.session else len(ids), pickle.dumps(stored))
+        length = 0 if call.session else len(ids)
+        row = (self._key(call, ids.tobytes()), call.time, length, pickle.dumps(stored))
         self._db.execute("INSERT OR IGNORE INTO calls VALUES (NULL, ?, ?, ?, ?)", row)
         self.sources.add(call.source)
         self.caveats.update(filter(None, [call.caveat]))
+
+    def _key(self, call: LoggedCall, content: bytes) -> int | None:
+        """What a call shares with its copies, so that it counts once. None: nothing can tell."""
+        key = hash((call.id, call.time, content))
+        if call.id:
+            return key
+        if call.time is None:
+            return None
+        # With no id, the same request at the same time is a copy only if it is in another file.
+        if _file_of(call) != self._file:
+            self._file, self._in_file = _file_of(call), Counter()
+        self._in_file[key] += 1
+        return hash((key, self._in_file[key]))
 
     def threads(self, are_requests: bool | None) -> list[Thread]:
         """Put each call behind the one that it goes on from.
@@ -155,13 +173,18 @@ class Runs:
         threader, plain = _Threader(self._db), _Threader(self._db)
         finished: dict[int, tuple[str, Thread]] = {}  # With their files, by their numbers.
         longer, grown = Counter[str](), Counter[str]()
+        first_seen_in: dict[int, str] = {}  # The file of each longer record, by its content.
         for (number,) in self._db.execute("SELECT number FROM calls ORDER BY time, length, number"):
             stored = self._stored(number)
             if stored.call.source == bodies.NAME:
-                file, before = stored.call.place.rpartition(":")[0], plain.grown
+                file, before = _file_of(stored.call), plain.grown
                 plain.add(stored)
                 finished[number] = file, Thread([number], stored.size, is_finished=True)
-                longer[file] += len(stored.texts) > 2
+                if len(stored.texts) > 2:
+                    content = hash((stored.call.time, stored.fields, *stored.texts))
+                    longer[file] += content not in first_seen_in
+                    if first_seen_in.setdefault(content, file) != file:
+                        self.caveats.add(_REPEATED)
                 grown[file] += plain.grown - before
             else:
                 threader.add(stored)
@@ -269,3 +292,7 @@ class _Threader:
 
 def _chained(digest: int, identity: int) -> int:
     return hash((digest, identity))
+
+
+def _file_of(call: LoggedCall) -> str:
+    return call.place.rpartition(":")[0]

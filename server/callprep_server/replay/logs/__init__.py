@@ -39,7 +39,8 @@ _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError
 
 def read(names: Sequence[str], progress: Callable[[float], None]) -> Iterator[LoggedCall | Skipped]:
     """The calls in these files and folders. A broken file is an error, or a note in a folder."""
-    files = [(file, file != name) for name in names for file in _files(name)]
+    named = {Path(file).resolve(): (file, file != name) for name in names for file in _files(name)}
+    files = named.values()  # A file that is named twice is read once.
     for number, (name, is_in_folder) in enumerate(files):
         found = None
         try:

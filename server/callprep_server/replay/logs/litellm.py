@@ -18,7 +18,7 @@ _SHORTENED = (
     "what is missing cannot be seen. Raise MAX_STRING_LENGTH_PROMPT_IN_DB in its environment."
 )
 _REDACTED = "redacted-by-litellm"
-_GAP = re.compile(rb'\.\.\. \(litellm_truncated skipped (\d{1,12}) chars[^)"]*\) \.\.\.')
+_GAP = re.compile(rb'\.\.\. \(litellm_truncated skipped (\d{1,12}) chars[^"]{0,400}?\) \.\.\.')
 _MODEL_CALL = re.compile(r"completion|responses|messages|generate_content|pass_?through|^$")
 
 

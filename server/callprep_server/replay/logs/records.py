@@ -19,6 +19,8 @@ _ENVELOPE = re.compile(
     r'\{\s*"(?:log"\s*:\s*\{\s*"(?:version|creator|entries)"|(?:data|runs|resourceSpans)"\s*:\s*\[)'
 )
 _GAP = re.compile(r"[ \t\r\n\ufeff]*")  # Files that were joined keep their byte order marks.
+# A log's record may have a type, as a message does, but it has one of these too.
+_KEY_OF_A_LOG = re.compile("time|uuid|sessionid|messageid", re.IGNORECASE)
 _CHUNK_BYTES = 1024 * 1024
 _LOOKAHEAD = 256  # Characters: more than the start of an envelope, or than a torn number or escape.
 _scan = json.JSONDecoder().raw_decode
@@ -153,7 +155,5 @@ class Records:
 
 
 def _opens_a_history(value: Any) -> bool:
-    """Whether a list that starts with this value is a history. A log's records have a time too."""
-    return is_message(value) and not any(
-        "time" in key.lower() for key in value if "role" not in value
-    )
+    """Whether a list that starts with this value is a history."""
+    return is_message(value) and ("role" in value or not any(map(_KEY_OF_A_LOG.search, value)))
