@@ -216,7 +216,7 @@ def _agreed(case, theirs, ours):
                 return theirs
             theirs["include"] = kept
     if format == "openai-chat":  # The API rejects these.
-        if case["model"] in ("o3", "o4-mini", "gpt-5", "gpt-5-mini"):
+        if case["model"] in ("o3", "o4-mini", "gpt-5", "gpt-5-mini", "gpt-6-luna"):
             theirs.pop("stop", None)
         if case["model"].startswith("gpt-4") and "reasoning_effort" not in ours:
             theirs.pop("reasoning_effort", None)
