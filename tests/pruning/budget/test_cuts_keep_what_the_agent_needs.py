@@ -241,3 +241,13 @@ def test_a_cut_reports_the_cached_tokens_that_it_costs():
     sent = json.loads(cut.json)
     assert cut.report.tokens_invalidated == size(sent[:-2]) - size(sent[:1])
     assert before.report.tokens_invalidated == after.report.tokens_invalidated == 0
+
+
+def test_a_cut_that_makes_an_output_whole_again_reports_that_cost_too():
+    history = [TASK, *reads("r0", 30), *reads("r1", 150), *reads("r2", 100)]
+    before = fit(history[:-2], 3000)
+    answer = send(history, CHAT, max_input_tokens=3000, **MODEL)
+    sent = json.loads(answer.json)
+    same = next(n for n, message in enumerate(before) if message != sent[n])
+    assert sent[same] in history
+    assert answer.report.tokens_invalidated >= size(sent[:-2]) - size(sent[:same]) > 0

@@ -280,7 +280,7 @@ def test_a_call_that_recovered_is_not_noted_by_its_error_alone(shape):
     noted = [note for budget in range(1500, 4000, 250) for note in notes_in(fit(history, budget))]
     noted = [note for note in noted if "error: busy" in note]
     assert noted
-    assert all("Version 7 is live." in note for note in noted)
+    assert all(re.search(r"deploy → \(long output\).*Version 7 is live", note) for note in noted)
 
 
 def noted_finding(prose):
@@ -292,6 +292,25 @@ def noted_finding(prose):
 def test_a_finding_that_was_taken_back_is_not_noted():
     noted = noted_finding("The root cause is the lock. Actually no. The bug is in the cache.")
     assert noted == "Actually no. […] The bug is in the cache."
+
+
+@pytest.mark.parametrize("doubt", ["Wait, it is free.", "Hmm, it is free.", "No, it is free."])
+def test_a_finding_that_was_doubted_is_not_noted(doubt):
+    noted = noted_finding(f"The root cause is the lock. {doubt} The bug is in the cache.")
+    assert noted == "The bug is in the cache."
+
+
+@pytest.mark.parametrize(
+    "middle",
+    ["It was on sale, so I can't refund it.", "Which card shall I use?\n1. Visa\n2. Amex"],
+)
+def test_a_noted_answer_keeps_what_it_turns_on(middle):
+    history = []
+    for n in range(30):
+        answer = f"Refunds are free.\n{notes(n)}\n{middle}\n{notes(-n)}"
+        history += [user(f"Refund order {n}."), says(answer)]
+    noted = "\n".join(notes_in(fit([*history, user("Thanks.")], 6000)))
+    assert noted.count(middle.replace("\n", "\\n")) == noted.count("Refunds are free.") > 0
 
 
 def test_a_noted_finding_shows_that_more_was_said():

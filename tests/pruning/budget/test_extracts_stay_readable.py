@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 
@@ -75,16 +76,41 @@ def test_a_line_that_is_kept_for_a_name_comes_with_the_lines_that_say_whose_it_i
         f"order {n}:\n  paid: yes\n  parcel:\n    tracking: JD{n}00\n" for n in range(99)
     )
     made = cut(text, 150, names=[b"JD5000"])
-    assert f"order 50:\n{GAP}\n  parcel:\n    tracking: JD5000\n" in made
+    assert "order 50:\n  paid: yes\n  parcel:\n    tracking: JD5000\n" in made
 
 
-@pytest.mark.parametrize("room", [0, 300])
-def test_a_failure_comes_with_the_line_that_says_whose_it_is(room):
-    states = ["FAILED" if n in (40, 70) else "up" for n in range(99)]
-    made = cut(
-        "".join(f"- pod: {n}\n  zone: eu-west\n  is: {s}\n" for n, s in enumerate(states)), room
+@pytest.mark.parametrize("keeps_ends", [False, True])
+@pytest.mark.parametrize("room", [0, 600, 700])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "- pod: no{}\n  zone: west\n  status: {}\n",
+        "- kind: Pod\n  metadata:\n    name: no{}\n  status:\n    phase: {}\n",
+        "Order: no{}\r\nTotal: 70.50\r\nStatus: {}\r\n\r\n",
+        "<order>\n<id>no{}</id>\n<total>7</total>\n<status>{}</status>\n</order>\n",
+    ],
+)
+def test_a_field_comes_with_the_start_of_its_record(shape, room, keeps_ends):
+    states = ["failed" if n in (40, 70) else f"is{n}" for n in range(99)]
+    made = cut("".join(map(shape.format, range(99), states)), room, keeps_ends=keeps_ends)
+    pairs = re.findall(r"no(\d+)(?:(?!no\d|…).)*?(failed|is\d+)", made, re.DOTALL)
+    assert [state for _, state in pairs] == re.findall(r"failed|is\d+", made)
+    assert all(states[int(n)] == state for n, state in pairs)
+    assert made.count("failed") == (2 if room else 1)
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [("## {0}\n\n| item | {0} |\n|---|---|\n", "| {} | {} |\n"), ("+++ b/{}\n", "+{} = {}\n")],
+)
+def test_a_row_comes_with_its_own_header(header, row):
+    text = "".join(
+        header.format(name) + "".join(row.format(f"sku_{n}", f"{name}_{n}") for n in range(200))
+        for name in ("price", "stock", "weight")
     )
-    assert made.count("FAILED") == made.count("- pod: 40\n") + made.count("- pod: 70\n") > 0
+    made = cut(text, 400, names=[b"stock_150"], keeps_ends=True)
+    assert made.index(header.format("stock")) < made.index("stock_150")
+    assert made.index(header.format("weight")) < made.index("weight_199")
 
 
 @pytest.mark.parametrize("room", [0, 300, 1000])

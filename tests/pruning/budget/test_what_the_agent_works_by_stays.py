@@ -214,3 +214,18 @@ def test_people_whose_messages_have_a_label_are_not_taken_for_tools(shapes):
         history += [says(notes(n, 9)), user(shapes[n % len(shapes)].format(f"Show page {n}."))]
     noted = "\n".join(notes_in(fit(history, 4000)))
     assert "user messages and" in noted
+
+
+def test_a_plan_stays_with_its_updates_until_a_new_one_replaces_them():
+    def plan(id, input):
+        return acts(id, "todo_write", input, "Saved.") + browses(2)
+
+    def kept(history):
+        sent = fit(history + browses(200, 2), 12_000)
+        return [id for id in ("old", "u1", "u2", "new") if input_of(sent, id)]
+
+    history = [TASK, *plan("old", board(1))]
+    for n in (1, 2):
+        history += plan(f"u{n}", {"merge": True, "items": [f"Depot {n} is done"]})
+    assert kept(history) == ["old", "u1", "u2"]
+    assert kept(history + plan("new", board(2))) == ["new"]

@@ -14,6 +14,7 @@ _SKILL_HEADING = "Base directory for this skill: "
 # Words in the names of tools. Only a plan's latest call counts, and every skill's does.
 _PLAN_WORDS = r"todo|(?<![a-z])plan(?:s|ning)?(?![a-z])"
 _SKILL_WORDS = r"skill"
+UPDATES_A_PLAN = re.compile(r'"merge":\s*true')  # The call gives only the items that change.
 OPEN_ITEM = "- [ ] "  # In a plan that is written to a file, what is yet to be done.
 # A short result with one of these stands for the output of an earlier call with the same input, if
 # it also refers back or says nothing else. "3 files left unchanged" is an output of its own.
@@ -38,6 +39,8 @@ _RETRACTIONS = (
     *("was wrong", "was mistaken", "my mistake", "actually no", "actually, no", "wait, no"),
     *("scratch that", "on second thought", "is not the cause", "isn't the cause"),
 )
+# After one of these, a finding may no longer stand.
+_DOUBTS = ("wait,", "hmm", ". no,", "\nno,", "after all", "i doubt")
 _PLANNING_STARTS = ("let me", "let's", "now ", "next", "i'll", "i will", "first")
 
 
@@ -56,6 +59,11 @@ _ADDED_INSTRUCTIONS = re.compile(
 )
 _LABEL = re.compile(r"\s*([<\[{#`][^\s\d]{2,30}|[^\s\d]{3,30}:)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
+_REFUSAL = re.compile(
+    r"(?i)unfortunately|\b(?:can|could|did|will|wo)(?: ?not|n?['\u2019]t)"
+    r"|unable to|not (?:able|eligible)"
+)
+_QUESTION = re.compile(r"\?\**(?:\s*\n *(?:[-*\u2022]|\w[.)]) .{1,100}){0,8}")  # With its choices.
 _LONGEST_SENTENCE = 300  # Characters.
 _FIRST_LINE = 80  # Characters.
 
@@ -111,13 +119,26 @@ def findings(prose: str) -> list[str]:
     """The sentences in which the model says what it has found out, and has not taken back."""
     lowered, found = prose.encode("ascii", "replace").lower().decode(), dict[str, None]()
     retraction = max(map(lowered.rfind, _RETRACTIONS))
-    places = [lowered.find(words, max(retraction, 0)) for words in _FINDING_WORDS]
+    since = max(retraction, *map(lowered.rfind, _DOUBTS), 0)
+    places = [lowered.find(words, since) for words in _FINDING_WORDS]
     for place in sorted(at for at in (retraction, *places) if at >= 0):
-        earliest = max(place - _LONGEST_SENTENCE, 0)
-        before = _SENTENCE_END.split(prose[earliest:place])[-1]
-        sentence = before + _SENTENCE_END.split(prose[place : place + _LONGEST_SENTENCE], 1)[0]
-        if len(sentence) < _LONGEST_SENTENCE and not sentence.strip().lower().startswith(
-            _PLANNING_STARTS
-        ):
-            found[sentence.strip()] = None
+        sentence = prose[slice(*_sentence_at(prose, place))].strip()
+        if len(sentence) < _LONGEST_SENTENCE and not sentence.lower().startswith(_PLANNING_STARTS):
+            found[sentence] = None
     return list(found)
+
+
+def what_an_answer_turns_on(answer: str) -> list[tuple[int, int]]:
+    """The spans of the first sentence that refuses something, and of the last question."""
+    spans = []
+    if refusal := _REFUSAL.search(answer):
+        spans.append(_sentence_at(answer, refusal.start()))
+    if question := _QUESTION.match(answer, max(answer.rfind("?"), 0)):
+        spans.append((_sentence_at(answer, question.start())[0], question.end()))
+    return spans
+
+
+def _sentence_at(text: str, place: int) -> tuple[int, int]:
+    before = _SENTENCE_END.split(text[max(place - _LONGEST_SENTENCE, 0) : place])[-1]
+    after = _SENTENCE_END.split(text[place : place + _LONGEST_SENTENCE], 1)[0]
+    return place - len(before), place + len(after)

@@ -90,6 +90,10 @@ class Cutting(Stage):
             at = self._first_too_large(at, result.tokens, end) if made.is_a_cut_point else end
             result = self._cut(cut_point(self, at))
         self._decide(result)
+        if at > (self._ledger.point or point).at:
+            # An earlier cut may have changed all that follows the first user message.
+            users = self.context.outline.users
+            made.first_changed = min(made.first_changed, users[0] + 1 if users else 0)
         made.reckoned, made.at, made.tokens = point, at, result.tokens
         made.unread_files = tuple(result.unread_files)
         self.decisions.checkpoint(at)

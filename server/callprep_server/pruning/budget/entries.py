@@ -79,11 +79,10 @@ class Heads(dict[Part, str]):
             name = self._stage.messages[part.at].speaker
             who = wording.NAMED_USER_SAID.format(name=name) if name else wording.USER_SAID
             return who + reading.as_request
-        head = wording.ASSISTANT_SAID + reading.as_reply
         output = unit.parts[-1]  # The agent may send its tools' outputs as user messages.
         if output.kind == TEXT and self._stage.messages[output.at].role != ASSISTANT:
-            head += wording.ENDED + self._outcome(output)
-        return head
+            return wording.ASSISTANT_SAID + reading.as_reply + wording.ENDED + self._outcome(output)
+        return wording.ASSISTANT_SAID + reading.as_answer
 
     def _call(self, call: Part, unit: Unit) -> str:
         link_of = self._stage.link_of

@@ -1,6 +1,7 @@
 """Look at each message once for what a cut needs from however far back."""
 
 import re
+from itertools import takewhile
 
 from callprep_server.pruning.budget import conventions
 from callprep_server.pruning.budget.extracts.failures import failure_places
@@ -20,6 +21,7 @@ from callprep_server.pruning.wording import NOTE_TAG
 
 LONGEST_POINTER = 100  # Tokens of a result that only says "unchanged".
 _LONGEST_READ = 200  # Tokens of a call that reads a file.
+_MOST_UPDATES = 20  # Of one plan. Each further one replaces the last.
 _NOTE_TAG = re.compile(NOTE_TAG.encode())
 
 
@@ -88,7 +90,7 @@ def _look_at_result(stage: Stage, result: Part, names_a_file: bool) -> None:
         return
     tokens, kind = stage.decisions.weigh([call, result]), conventions.kind_of_tool(call.name)
     if kind == "plan":
-        key = call.name
+        key = _key_of_plan(stage, call, result)
     elif call.tokens <= _LONGEST_READ and (kind or _reads_instructions(stage, call)):
         key = call.name + content.text_of(call)
         if kind == "skill":  # To load it again may only give "already loaded".
@@ -97,6 +99,19 @@ def _look_at_result(stage: Stage, result: Part, names_a_file: bool) -> None:
         key = conventions.added_instructions(content.text_of(result)) if names_a_file else ""
     if key:  # A failure does not take the place of what an earlier call gave.
         _stands(stage, f"failed {key}" if _has_failed(stage, result) else key, result, tokens)
+
+
+def _key_of_plan(stage: Stage, call: Part, result: Part) -> str:
+    """An update stands beside the plan and its earlier updates. A new plan replaces them all."""
+    if _has_failed(stage, result):
+        return call.name
+    keys = [f"{call.name} {number}" for number in range(_MOST_UPDATES)]
+    updates = [*takewhile(stage.context.ledger.landmarks.standing_tokens.get, keys[:-1])]
+    if conventions.UPDATES_A_PLAN.search(stage.context.content.text_of(call)):
+        return keys[len(updates)]
+    for key in keys[: len(updates) + 1] if updates else ():
+        _stands(stage, key, result, 0)
+    return call.name
 
 
 def _reads_instructions(stage: Stage, call: Part) -> bool:

@@ -77,6 +77,13 @@ class Reading:
         return extract(self.text.strip(), _WHOLE_REPLY, BOTH_ENDS)
 
     @cached_property
+    def as_answer(self) -> str:
+        """The same for an answer to the user, with any refusal and its last question."""
+        text = self.text.strip()
+        spans = conventions.what_an_answer_turns_on(text)
+        return extract(text, _WHOLE_REPLY, BOTH_ENDS, spans=spans)
+
+    @cached_property
     def findings(self) -> list[str]:
         """The sentences of the model's prose in which it says what it has found out."""
         return conventions.findings(self.text)

@@ -79,11 +79,14 @@ def outcome(output: str, has_failed: bool) -> str:
 def _failure(output: str, place: int, is_certain: bool) -> str:
     """Quote the failure at `place`: its record if that is short JSON, or else its line.
 
-    Unless it is certain that the call failed, the last line follows, since it may have recovered.
+    A call that is not known to have failed may have recovered, or only read of an error. So its
+    line is given as a part of a long output, with the last line.
     """
     record = extract(output, 0, BOTH_ENDS) if looks_like_json(output) else ""
     if 0 < len(record) <= _WHOLE_RECORD:
         return record
+    if is_certain:
+        return quote(output, [place])
     closing = _CLOSING_LINES.search(output, max(len(output) - _WHOLE_OUTPUT, 0))
     last = (closing.start() if closing else len(output)) - 1
-    return quote(output, [place] if is_certain else [place, last])
+    return f"{wording.LONG_OUTPUT} {quote(output, [place, last])}"

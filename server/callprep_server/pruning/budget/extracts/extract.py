@@ -1,9 +1,11 @@
 """An extract of any text, with its marks."""
 
 import re
+from collections.abc import Sequence
 
 from callprep_server.pruning.budget.extracts.lines import Focus, extract_lines
 from callprep_server.pruning.budget.extracts.structures import Structure
+from callprep_server.pruning.budget.extracts.wrappers import Span
 from callprep_server.pruning.wording import FIRST_GAP, FIRST_GAP_START, GAP, PLACEHOLDER
 
 # Stands for a gap until its mark is chosen. Unicode sets it aside for such internal use.
@@ -20,15 +22,17 @@ def is_cut(text: str) -> bool:
     return FIRST_GAP_START in text or PLACEHOLDER[:-1] in text
 
 
-def extract(text: str, room: int, focus: Focus, first_gap: str = GAP) -> str:
-    """About `room` characters of the text. `first_gap` must need no escape in JSON."""
+def extract(
+    text: str, room: int, focus: Focus, first_gap: str = GAP, spans: Sequence[Span] = ()
+) -> str:
+    """About `room` characters of the text, with `spans`. `first_gap` needs no escape in JSON."""
     was_cut = FIRST_GAP_START in text
     if was_cut:
-        text = _OLD_FIRST_GAP.sub(GAP, text)
+        text, spans = _OLD_FIRST_GAP.sub(GAP, text), ()
     if len(text) <= room:
         made = text
     else:
-        made = _of_json(text, room, focus) or extract_lines(text, room, focus, _NEW_GAP)
+        made = _of_json(text, room, focus) or extract_lines(text, room, focus, _NEW_GAP, spans)
     if was_cut:
         made = _ADJACENT_GAPS.sub(_NEW_GAP, made.replace(GAP, _NEW_GAP))
     return made.replace(_NEW_GAP, first_gap, 1).replace(_NEW_GAP, GAP)

@@ -27,6 +27,8 @@ _FAILED_FIELD = re.compile(
     r'|status(?:_?code)?":\s*[45]\d\d\b)',
     re.IGNORECASE,
 )
+# A record's own state. Each such line tells of another record, though they are all alike.
+_STATE = re.compile(r"[\s<-]*(?:status|state|phase|result|outcome)[:>]", re.IGNORECASE)
 # In characters: how far before and after a word the patterns are searched, and how much of its line
 # is read on either side.
 _BEFORE, _AFTER, _LINE = 9, 20, 80
@@ -49,7 +51,8 @@ def failure_places(text: str) -> Iterator[int]:
             start = max(text.rfind("\n", earliest, place) + 1, earliest)
             rest, line_break, _ = text[place : place + _LINE].partition("\n")
             passed = place + len(rest) if line_break else place + _AFTER
-            if (line := text[start:place] + rest) not in seen and not _STATEMENT.match(line):
+            line = text[start:place] + rest
+            if (line not in seen or _STATE.match(line)) and not _STATEMENT.match(line):
                 seen.add(line)
                 yield place
 

@@ -8,6 +8,7 @@ from itertools import accumulate, islice
 from msgspec import Struct
 
 from callprep_server.pruning.budget.extracts.failures import failure_places
+from callprep_server.pruning.budget.extracts.headings import Headings
 from callprep_server.pruning.budget.extracts.terms import line_keys
 from callprep_server.pruning.budget.extracts.wrappers import Span, wrappers
 from callprep_server.pruning.wording import GAP
@@ -15,7 +16,6 @@ from callprep_server.pruning.wording import GAP
 _LONG_LINE = 200  # Characters. Of a longer one, only a piece is taken at a time.
 _PIECE = 110  # Characters in such a piece.
 _GAP_COST = 8  # Characters that the mark of one gap counts as.
-_ENCLOSING_REACH = 2000  # Characters searched backwards for the lines that enclose an indented one.
 _MOST_MISSES = 10  # A search ends once more than this many lines have not fit.
 # Between two records of a list that is not JSON, as when Python prints its objects.
 _RECORD_END = re.compile(r"[})], (?=[{(]|[A-Z]\w*\()")
@@ -39,20 +39,21 @@ class Focus(Struct, frozen=True, gc=False):
 BOTH_ENDS = Focus(keeps_ends=True)
 
 
-def extract_lines(text: str, room: int, focus: Focus, gap: str) -> str:
+def extract_lines(text: str, room: int, focus: Focus, gap: str, spans: Sequence[Span] = ()) -> str:
     """About `room` characters of the text, with `gap` wherever some is left out.
 
-    However small the room, the first line and the first failure stay, with their wrappers.
+    However small the room, `spans`, the first line and the first failure stay, with their wrappers.
     """
     choice = _Choice(text, room)
     failures = failure_places(text)
-    choice.keep(choice.line_at(0))
+    for span in (choice.line_at(0), *spans):
+        choice.keep(span)
     for place in islice(failures, 1):
         for span in choice.line_with_headings(place):
             choice.keep(span)
-    choice.take(failures, room // 2, with_headings=True)
+    choice.take(failures, room // 2)
     choice.take([len(text.rstrip()) - 1], room // 2)
-    choice.take((text.find(name.decode()) for name in focus.names), room, with_headings=True)
+    choice.take((text.find(name.decode()) for name in focus.names), room)
     if focus.repeated:
         choice.take(_new_lines(text, focus.repeated), room)
     else:
@@ -77,7 +78,7 @@ class _Choice:
 
     def __init__(self, text: str, room: int) -> None:
         self.room = room
-        self._text = text
+        self._text, self._headings = text, Headings(text)
         self._starts: list[int] = []
         self._stops: list[int] = []
 
@@ -101,15 +102,15 @@ class _Choice:
     def line_with_headings(self, place: int) -> list[Span]:
         """The line around a place, and the lines above it that say whose it is."""
         line = self.line_at(place)
-        return [line, *self._enclosing(line[0])]
+        return [line, *self._missing_headings(line[0])]
 
-    def take(self, places: Iterable[int], most: int, with_headings: bool = False) -> None:
+    def take(self, places: Iterable[int], most: int) -> None:
         """Keep those of the lines at the places that fit in `most` characters."""
         least_left, misses = max(self.room - most, 0), 0
         for place in places if self.room - least_left > _GAP_COST else ():
             if place < 0 or self._has(place, place + 1):
                 continue
-            spans = self.line_with_headings(place) if with_headings else [self.line_at(place)]
+            spans = self.line_with_headings(place)
             if sum(stop - start + _GAP_COST for start, stop in spans) <= self.room - least_left:
                 for span in spans:
                     self.keep(span)
@@ -130,13 +131,11 @@ class _Choice:
         if most > 0:
             start = max(len(text) - most, 0)
             reach = min(start + _LONG_LINE, len(text) - 1)
-            self.keep(
-                (
-                    text.find("\n", start, reach) + 1
-                    or self._break(start, min(start + 20, reach), start),
-                    len(text),
-                )
+            start = text.find("\n", start, reach) + 1 or self._break(
+                start, min(start + 20, reach), start
             )
+            for span in [*self._missing_headings(start), (start, len(text))]:
+                self.keep(span)
 
     def close_wrappers(self) -> None:
         """Keep both ends of each wrapper that anything is kept of."""
@@ -177,23 +176,14 @@ class _Choice:
             passed = stop
         return "".join(pieces)
 
+    def _missing_headings(self, start: int) -> list[Span]:
+        if self._has(start - 1, start):  # The line before it has brought them.
+            return []
+        return [span for span in self._headings.above(start) if not self._has(span[0], span[0] + 1)]
+
     def _has(self, start: int, stop: int) -> bool:
         """Whether any of a span is kept."""
         return bisect_right(self._stops, start) < bisect_left(self._starts, stop)
-
-    def _enclosing(self, start: int) -> Iterator[Span]:
-        """The less indented lines above the one at `start`, such as its function and its class."""
-        text = self._text
-        depth = _indent(text[start : start + _PIECE])
-        if not depth or text[start - 1] != "\n":
-            return
-        for line in reversed(text[max(start - _ENCLOSING_REACH, 0) : start].split("\n")[1:-1]):
-            start -= len(line) + 1
-            if line.strip() and (own := _indent(line)) < depth:
-                if not self._has(start, start + 1):
-                    yield self.line_at(start)
-                if not (depth := own):
-                    return
 
     def _line_break(self, earliest: int, latest: int) -> int:
         if latest >= len(self._text):
@@ -206,10 +196,6 @@ class _Choice:
             if found := pattern.match(self._text, earliest, latest):
                 return found.end()
         return or_else
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip(" \t"))
 
 
 def _new_lines(text: str, repeated: Set[str]) -> Iterator[int]:
