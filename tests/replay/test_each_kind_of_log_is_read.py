@@ -366,3 +366,12 @@ def test_a_copy_of_requests_with_no_times_is_still_requests_and_is_pointed_out(c
 def test_a_session_as_one_list_may_start_with_a_row_that_is_no_message(replay, first):
     rows = [first, *shapes.claude_code(calls_of(SONNET, RUN[:4]))]
     assert replay([rows]) == replay(rows)
+
+
+def test_langchains_thinking_and_cache_lifetime_are_kept(log):
+    thinking = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
+    messages = [user("Go"), {"type": "ai", "content": [thinking, text("Yes?")]}, user("On")]
+    caching = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
+    run = {"run_type": "llm", "inputs": {"messages": [messages]}}
+    (call,) = read(log([run | {"extra": {"invocation_params": caching}}]))
+    assert (call.fields, json.loads(call.messages[1])["reasoning_content"]) == (caching, "Hm.")

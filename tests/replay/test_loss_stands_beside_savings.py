@@ -7,7 +7,7 @@ import pytest
 
 from callprep_server.registry import load
 from callprep_server.replay import advice, sweep
-from callprep_server.replay.replayer import Totals
+from callprep_server.replay.replayer import Bills, Totals
 from callprep_server.replay.stumbles import Loss, measure
 from tests.replay import shapes
 from tests.replay.shapes import GPT
@@ -128,8 +128,10 @@ def test_the_cheapest_budget_that_is_safe_and_worthwhile_is_recommended(
     unpruned, small, large, expected
 ):
     totals = {None: unpruned, 1: small, 2: large}
-    assert advice.recommend(totals, sees_loss=True).budget == expected
-    assert advice.recommend(totals, sees_loss=False).budget is None
+    whole, partial = (Bills(tokens=100, estimated_tokens=each) for each in (80, 40))
+    assert advice.recommend(totals, sees_loss=True, bills=whole).budget == expected
+    assert advice.recommend(totals, sees_loss=False, bills=whole).budget is None
+    assert "lacks most" in advice.recommend(totals, sees_loss=True, bills=partial).why
 
 
 def test_workers_give_what_one_process_does(replay, monkeypatch):

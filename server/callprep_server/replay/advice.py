@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from callprep_server.replay.replayer import Totals
+from callprep_server.replay.replayer import Bills, Totals
 
 MOST_STUMBLES = 0.05  # A share of the calls in the conversations that a budget cuts.
 LEAST_SAVING = 0.05  # A share of the unpruned bill.
@@ -12,6 +12,7 @@ RULE = (
     f"{MOST_STUMBLES:.0%} of the calls of the conversations that they cut, and save at least "
     f"{LEAST_SAVING:.0%} or end the overflows"
 )
+_LEAST_LOGGED = 0.5  # Of the tokens that were billed.
 _SHARES = (0.2, 0.32, 0.5, 0.75)  # Of the way from a run's smallest call to its largest.
 _ROUND = [n * 10**power for power in range(2, 6) for n in (10, 12, 16, 20, 24, 32, 40, 50, 64, 80)]
 
@@ -32,7 +33,7 @@ def budgets_between(smallest: int, largest: int, window: int | None) -> list[int
     return sorted(budgets | {top} if top < largest else budgets)
 
 
-def recommend(totals: Mapping[int | None, Totals], sees_loss: bool) -> Advice:
+def recommend(totals: Mapping[int | None, Totals], sees_loss: bool, bills: Bills) -> Advice:
     """Apply `RULE`. `sees_loss` is whether any call needed a fact from before it."""
     unpruned = totals[None]
     cutting = {budget: each for budget, each in totals.items() if budget and each.cuts}
@@ -45,6 +46,8 @@ def recommend(totals: Mapping[int | None, Totals], sees_loss: bool) -> Advice:
         for budget, each in safe.items()
         if 0 < each.dollars <= most or (unpruned.overflows and not each.overflows)
     }
+    if bills.estimated_tokens < _LEAST_LOGGED * bills.tokens:
+        return Advice(None, "by its usage, the log lacks most of what was sent")
     if not any(each.cuts or each.refused for each in totals.values()):
         return Advice(None, "the conversations are too short for a budget to cut them")
     if not fitting:

@@ -97,7 +97,9 @@ class _Search:
     def _keepers(self, budget: int, index: int, message: bytes, refusals: int) -> Iterator[str]:
         """The pins, as in a config, under which a replay never loses the text and still fits."""
         passage = self._passage(self._script.message_texts[message])
-        pins = {f"pinnedMessages: [{index}]": pb.PruneOptions(pinned_messages=[index])}
+        pins = {}
+        if not self._script.run.calls[0].logged.is_respelled:
+            pins[f"pinnedMessages: [{index}]"] = pb.PruneOptions(pinned_messages=[index])
         if passage and (tool := passage.tool):
             names = pb.ToolNames(names=[tool])
             pins = {

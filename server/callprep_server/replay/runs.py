@@ -95,7 +95,8 @@ class Runs:
     """Takes calls in any order, and gives them back as runs."""
 
     def __init__(self) -> None:
-        self.skipped: list[str] = []
+        self._skipped: list[Skipped] = []
+        self._answered: set[str] = set()  # The ids of the answers to the calls that are stored.
         self.sources: set[str] = set()  # The kinds of log.
         self.caveats: set[str] = set()
         self._db = sqlite3.connect("")
@@ -104,6 +105,11 @@ class Runs:
         self._systems: set[int] = set()  # The ids of those that are system messages.
         self._file, self._in_file = "", Counter[int]()  # The file being read, and its calls' keys.
 
+    @property
+    def skipped(self) -> list[str]:
+        """What is in no total, each with its place and cause."""
+        return [each.why for each in self._skipped if each.answer_id not in self._answered]
+
     def close(self) -> None:
         """Delete what is stored."""
         self._db.close()
@@ -111,14 +117,14 @@ class Runs:
     def add(self, call: LoggedCall | Skipped) -> None:
         """Take what a reader found."""
         if isinstance(call, Skipped):
-            self.skipped.append(call.why)
+            self._skipped.append(call)
         elif not call.messages:
-            self.skipped.append(f"{call.place}: it has no messages")
+            self._skipped.append(Skipped(f"{call.place}: it has no messages"))
         else:
             try:
                 self._store(call)
             except Refusal as refusal:
-                self.skipped.append(f"{call.place}: {refusal}")
+                self._skipped.append(Skipped(f"{call.place}: {refusal}"))
 
     def _store(self, call: LoggedCall) -> None:
         if len(self._identities) > max(_REMEMBERED_MESSAGES, 4 * len(call.messages)):
@@ -148,10 +154,13 @@ class Runs:
         row = (self._key(call, ids.tobytes()), call.time, length, pickle.dumps(stored))
         self._db.execute("INSERT OR IGNORE INTO calls VALUES (NULL, ?, ?, ?, ?)", row)
         self.sources.add(call.source)
+        self._answered.update(filter(None, [call.answer_id]))
         self.caveats.update(filter(None, [call.caveat]))
 
     def _key(self, call: LoggedCall, content: bytes) -> int | None:
         """What a call shares with its copies, so that it counts once. None: nothing can tell."""
+        if call.answer_id:  # Each library has its own time and spelling. A mock's ids may repeat.
+            return hash((call.answer_id, len(call.messages), call.messages[-1]))
         key = hash((call.id, call.time, content))
         if call.id:
             return key

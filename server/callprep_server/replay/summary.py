@@ -57,7 +57,7 @@ def summarize(result: Result, runs: Runs, has_requests: bool, options: pb.PruneO
         "conversations": len(tally.allowances),
         "tokens": median_low(tally.allowances or [0]),
     }
-    budget, why = advice.recommend(result.totals, tally.with_needs > 0)
+    budget, why = advice.recommend(result.totals, tally.with_needs > 0, bills)
     pinned = {*options.pinned_tools.names, *options.pinned_latest.names}
     model = next(iter(_ranked(tally.model_ids)))
     return {

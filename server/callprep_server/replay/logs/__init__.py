@@ -128,7 +128,9 @@ def _dispatch(rows: Iterator[tuple[str, Any]]) -> Iterator[LoggedCall | Skipped]
 def _read_row(reader: Any, place: str, row: Any) -> LoggedCall | Skipped | None:
     try:
         call: LoggedCall | None = reader.read(row)
-    except (Unreadable, Refusal) as error:
+    except Unreadable as error:
+        return Skipped(f"{place}: {error}", error.answer_id)
+    except Refusal as error:
         return Skipped(f"{place}: {error}")
     except _MISSHAPEN:
         return Skipped(f"{place}: its fields are not as in a log of {reader.NAME}")

@@ -36,11 +36,16 @@ _YEAR_5000 = 1e11  # In seconds. A larger number is in a smaller unit.
 class Unreadable(Exception):
     """A record that cannot be replayed. The text gives the cause, and never content."""
 
+    def __init__(self, cause: str, answer_id: str = "") -> None:
+        super().__init__(cause)
+        self.answer_id = answer_id  # If another record has this call, nothing is lost.
+
 
 class Skipped(NamedTuple):
     """Something in a log that is in no total."""
 
     why: str  # With its place.
+    answer_id: str = ""
 
 
 class LoggedCall(NamedTuple):
@@ -53,10 +58,12 @@ class LoggedCall(NamedTuple):
     time: float | None = None  # In seconds since 1970.
     billed: Usage | None = None
     id: str = ""  # A call that is logged twice under one id counts once.
+    answer_id: str = ""  # The provider's own, by which two libraries' records of a call are one.
     # Calls with the same session are one conversation. Empty: their content decides.
     session: str = ""
     format: str = ""  # Empty: it is detected from the content.
     has_lost_markers: bool = False  # The log does not keep cache markers.
+    is_respelled: bool = False  # A message may have another index than it had in the request.
     caveat: str = ""  # What the user must know of how it was read.
     place: str = ""
     source: str = ""  # The kind of log.

@@ -4,11 +4,12 @@ import json
 from typing import Any
 
 from callprep_server.codec.jsontext import objects, string
-from callprep_server.replay.logs.calls import Row
+from callprep_server.replay.logs.calls import Row, first
 
 _ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool"}
-# Blocks that repeat what `tool_calls` has, or that no chat message can hold.
-_NOT_CONTENT = ("tool_use", "tool_call", "function_call", "thinking", "reasoning")
+REASONING_TYPES = ("thinking", "redacted_thinking", "reasoning")
+# Blocks that a chat message has beside its content.
+_NOT_CONTENT = ("tool_use", "tool_call", "function_call", *REASONING_TYPES)
 
 
 def as_chat(message: Any) -> Any:
@@ -33,7 +34,15 @@ def as_chat(message: Any) -> Any:
         chat["tool_calls"] = [tool_call(c.get("id"), c["name"], c["args"]) for c in calls]
     if "tool_call_id" in inner:
         chat["tool_call_id"] = inner["tool_call_id"]
-    return chat
+    return chat | reasoning_in(objects(inner.get("content")))
+
+
+def reasoning_in(blocks: list[Row]) -> Row:
+    """A chat message's field for the reasoning among these blocks, as far as it can be read."""
+    found = [block for block in blocks if block.get("type") in REASONING_TYPES]
+    texts = [string(first(block, "thinking", "content", "reasoning")) for block in found]
+    texts += [each["text"] for block in found for each in objects(block.get("summary"))]
+    return {"reasoning_content": "".join(texts)} if any(texts) else {}
 
 
 def tool_call(id: Any, name: str, arguments: Any) -> Row:

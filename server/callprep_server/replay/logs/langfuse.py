@@ -41,6 +41,7 @@ def read(row: Row) -> LoggedCall | None:
         billed=_usage(calls.folded(calls.first(row, "usagedetails", "usage"))),
         id=string(row.get("id")),
         has_lost_markers=True,
+        is_respelled=True,
     )
 
 

@@ -25,8 +25,8 @@ def read(row: Row) -> LoggedCall | None:
     if messages := body.get("messages"):
         # LangChain logs a batch of histories, though each run has one.
         body["messages"] = messages[0] if isinstance(messages[0], list) else messages
-        tools = {"tools": parameters["tools"]} if parameters.get("tools") else {}
-        body = langchain.chat_body(tools | body)
+        beside = {"tools": parameters.get("tools"), "cache_control": parameters.get("cachecontrol")}
+        body = langchain.chat_body({key: each for key, each in beside.items() if each} | body)
     outputs = calls.folded(row.get("outputs"))
     batch = outputs.get("generations") or [[]]
     answer = next((dig(each, "message", "kwargs") for each in objects(batch[0])), None)
@@ -39,4 +39,5 @@ def read(row: Row) -> LoggedCall | None:
         billed=calls.usage_in(outputs) or calls.usage_in(answer) or calls.usage_of(totals),
         id=string(calls.first(row, "id", "runid")),
         has_lost_markers=True,
+        is_respelled=True,
     )
