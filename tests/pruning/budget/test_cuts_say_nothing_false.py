@@ -302,7 +302,7 @@ def test_a_finding_that_was_doubted_is_not_noted(doubt):
 
 @pytest.mark.parametrize(
     "middle",
-    ["It was on sale, so I can't refund it.", "Which card shall I use?\n1. Visa\n2. Amex"],
+    ["It was on sale, so I can\u2019t refund it.", "Which card shall I use?\n1. Visa\n2. Amex"],
 )
 def test_a_noted_answer_keeps_what_it_turns_on(middle):
     history = []

@@ -41,6 +41,11 @@ _RETRACTIONS = (
 )
 # After one of these, a finding may no longer stand.
 _DOUBTS = ("wait,", "hmm", ". no,", "\nno,", "after all", "i doubt")
+# Phrases with which an answer turns a request down.
+_REFUSALS = (
+    *("unfortunately", "cannot", "can't", "could not", "couldn't", "did not", "didn't"),
+    *("will not", "won't", "unable to", "not able", "not eligible"),
+)
 _PLANNING_STARTS = ("let me", "let's", "now ", "next", "i'll", "i will", "first")
 
 
@@ -59,10 +64,6 @@ _ADDED_INSTRUCTIONS = re.compile(
 )
 _LABEL = re.compile(r"\s*([<\[{#`][^\s\d]{2,30}|[^\s\d]{3,30}:)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
-_REFUSAL = re.compile(
-    r"(?i)unfortunately|\b(?:can|could|did|will|wo)(?: ?not|n?['\u2019]t)"
-    r"|unable to|not (?:able|eligible)"
-)
 _QUESTION = re.compile(r"\?\**(?:\s*\n *(?:[-*\u2022]|\w[.)]) .{1,100}){0,8}")  # With its choices.
 _LONGEST_SENTENCE = 300  # Characters.
 _FIRST_LINE = 80  # Characters.
@@ -117,7 +118,7 @@ def output_label(text: str) -> str:
 
 def findings(prose: str) -> list[str]:
     """The sentences in which the model says what it has found out, and has not taken back."""
-    lowered, found = prose.encode("ascii", "replace").lower().decode(), dict[str, None]()
+    lowered, found = _lowered(prose), dict[str, None]()
     retraction = max(map(lowered.rfind, _RETRACTIONS))
     since = max(retraction, *map(lowered.rfind, _DOUBTS), 0)
     places = [lowered.find(words, since) for words in _FINDING_WORDS]
@@ -130,12 +131,16 @@ def findings(prose: str) -> list[str]:
 
 def what_an_answer_turns_on(answer: str) -> list[tuple[int, int]]:
     """The spans of the first sentence that refuses something, and of the last question."""
-    spans = []
-    if refusal := _REFUSAL.search(answer):
-        spans.append(_sentence_at(answer, refusal.start()))
+    refusals = sorted(at for at in map(_lowered(answer).find, _REFUSALS) if at >= 0)
+    spans = [_sentence_at(answer, at) for at in refusals[:1]]
     if question := _QUESTION.match(answer, max(answer.rfind("?"), 0)):
         spans.append((_sentence_at(answer, question.start())[0], question.end()))
     return spans
+
+
+def _lowered(text: str) -> str:
+    """The text in lower case and with plain apostrophes, each character still in its place."""
+    return text.replace("\u2019", "'").encode("ascii", "replace").lower().decode()
 
 
 def _sentence_at(text: str, place: int) -> tuple[int, int]:
