@@ -72,5 +72,6 @@ def test_an_answer_that_is_not_read_counts_and_times_out(server):
     with sent(server, large) as stalled:
         stalled.sock.recv(1, socket.MSG_PEEK)
         assert post(server, "PruneJson", large).status == 429
+        eventually(lambda: server.metric("callprep_in_flight_bytes"))  # The gauge lags a little.
         eventually(lambda: server.metric("callprep_in_flight_bytes") == 0)
         assert len(post(server, "PruneJson", large).body) == len(large)
