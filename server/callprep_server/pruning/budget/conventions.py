@@ -11,7 +11,7 @@ INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", "SKILL.md")
 # Agents put these before a file that they add to a result or to a user message.
 _INSTRUCTION_HEADINGS = ("Contents of ", "Instructions from: ", "Context from: ", "# ", "<path>")
 _SKILL_HEADING = "Base directory for this skill: "
-# Words in the names of tools. Only a plan's latest call counts, and every skill's does.
+# Words in the names of tools. The latest plan counts, with its updates, and every skill does.
 _PLAN_WORDS = r"todo|(?<![a-z])plan(?:s|ning)?(?![a-z])"
 _SKILL_WORDS = r"skill"
 UPDATES_A_PLAN = re.compile(r'"merge":\s*true')  # The call gives only the items that change.

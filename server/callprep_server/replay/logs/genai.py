@@ -88,7 +88,9 @@ def _paired(messages: list[Row]) -> list[Row]:
             continue
         made = own or made
         if id and all(call["id"] != id for call in made):
-            next((call for call in made if call["id"] not in answered), {})["id"] = id
+            unanswered = [call for call in made if call["id"] not in answered]
+            if unanswered:
+                unanswered[0]["id"] = id
         paired.append(message)
     return paired
 
